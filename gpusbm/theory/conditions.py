@@ -1,0 +1,45 @@
+"""The conditions that the papers put on a model, and the error for a model outside them."""
+
+import numpy as np
+
+from gpusbm.model import SBM
+
+
+class OutsideConditions(ValueError):
+    """The formula says nothing about this model. The message gives the reason."""
+
+
+def planted_parameters(model: SBM) -> tuple[float, float] | None:
+    """(p, q) if there are two or more blocks, with p within each and q across each pair."""
+    if model.k < 2:
+        return None
+    p, q = model.probs[0, :2].tolist()
+    planted = (model.probs == np.where(np.eye(model.k, dtype=bool), p, q)).all()
+    return (p, q) if planted else None
+
+
+def require_rival(model: SBM) -> None:
+    """Raise unless a node has another block to be mistaken for."""
+    if model.k < 2:
+        raise OutsideConditions("One block leaves nothing to recover. Give two or more.")
+
+
+def require_planted(model: SBM) -> tuple[float, float]:
+    """(p, q) of a planted model with p > q, the setting of the slides."""
+    require_rival(model)
+    parameters = planted_parameters(model)
+    if parameters is None:
+        raise OutsideConditions(
+            "This is stated for planted models only. Give one p within blocks and one q across."
+        )
+    p, q = parameters
+    if p <= q:
+        raise OutsideConditions(f"This is stated for p > q, but p={p:g} and q={q:g}. Raise p.")
+    return p, q
+
+
+def require_halves(model: SBM) -> tuple[float, float]:
+    """(p, q) of a planted model with p > q and two equal blocks, the setting of the lecture."""
+    if model.k != 2 or model.sizes[0] != model.sizes[1]:
+        raise OutsideConditions("This is stated for two equal blocks only. Give sizes [n/2, n/2].")
+    return require_planted(model)
