@@ -72,6 +72,13 @@ class SBM:
         return f"SBM({self.sizes.tolist()}, {self.probs.tolist()}{loops})"
 
 
+def require_model(model: object) -> None:
+    if not isinstance(model, SBM):
+        raise TypeError(
+            f"model is a {type(model).__name__}, not an SBM. Make one with SBM or SBM.planted."
+        )
+
+
 def _checked_sizes(sizes: ArrayLike) -> NDArray[np.int64]:
     given = np.asarray(sizes, dtype=object)
     if given.ndim != 1 or given.size == 0:

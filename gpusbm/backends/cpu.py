@@ -1,0 +1,104 @@
+"""The CPU: NumPy arrays, and serial Numba kernels on a thread pool.
+
+Numba's own parallel layers are not used: they do not survive a fork or two calling threads.
+"""
+
+import copy
+import functools
+import logging
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from gpusbm.backends.base import Array, Backend, Kernel
+from gpusbm_kernels.compilers.cpu import compile_kernel
+from gpusbm_kernels.compilers.simd import has_half_precision
+from gpusbm_kernels.team import CHUNK
+
+SHARED_BYTES = 1 << 18  # a kernel on smaller arrays is done before another thread would wake
+PIECES_PER_THREAD = 8
+CGROUP = Path("/sys/fs/cgroup")
+
+log = logging.getLogger("gpusbm")
+
+
+@functools.cache
+def helpers() -> ThreadPoolExecutor:
+    """The pool; it starts threads only as they are needed."""
+    return ThreadPoolExecutor(4096, "gpusbm")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=helpers.cache_clear)  # a child inherits no threads
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    xp = np
+    lanes = 1
+    half = np.uint16 if has_half_precision() else None
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.workers = threads or usable_cores()
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def launch(
+        self, kernel: Kernel, graphs: int, parts: int, *arguments: Any, **constants: Any
+    ) -> None:
+        run = compile_kernel(kernel, **constants)
+        if not run.overloads:
+            run(0, 0, parts, *arguments)
+            if run.stats.cache_misses:
+                log.info("Compiling kernels for the CPU; later runs will find them cached.")
+        items = graphs * parts
+        threads = min(self.workers, items)
+        if threads <= 1 or all(getattr(each, "nbytes", 0) < SHARED_BYTES for each in arguments):
+            run(0, items, parts, *arguments)
+            return
+        size = -(-items // (threads * PIECES_PER_THREAD))
+        starts = iter(range(0, items, size))
+
+        def take_pieces() -> None:
+            for start in starts:
+                run(start, min(start + size, items), parts, *arguments)
+
+        others = [helpers().submit(take_pieces) for _ in range(threads - 1)]
+        take_pieces()
+        for other in others:
+            other.result()
+
+    def product_layout(self, pitch: int) -> dict[str, int]:
+        return {"SPAN": CHUNK}
+
+    def free_memory(self) -> int:
+        free = psutil.virtual_memory().available
+        try:  # a container's limit does not show in the machine's figures
+            limit = int((CGROUP / "memory.max").read_text())
+        except (OSError, ValueError):
+            return free
+        return min(free, limit - psutil.Process().memory_info().rss)
+
+    def batch_bytes(self) -> int:
+        return 12 << 20  # about one core's share of the last-level cache
+
+    def hardware(self) -> str:
+        from llvmlite.binding import get_host_cpu_name
+
+        return f"{platform.machine()} {get_host_cpu_name()}, {self.workers} threads"
+
+    def for_one_worker(self) -> Backend:
+        single = copy.copy(self)
+        single.workers = 1
+        return single

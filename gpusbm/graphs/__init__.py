@@ -1,0 +1,1 @@
+"""Graphs: how they are stored, sampled, trimmed and taken from other libraries."""

@@ -1,0 +1,92 @@
+"""Many graphs in one sparse matrix: what every stage of the engine works on."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.backends import Array, Backend
+from gpusbm_kernels.team import ALIGN, CHUNK, sum_chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Symmetric graphs as sorted sparse rows, each with columns counted from its own first node.
+
+    The graphs must be of one `size_class`. Every choice that the engine makes by size goes by that
+    class, so a graph's result does not depend on what shares its batch.
+    """
+
+    backend: Backend
+    offsets: Array  # int64, one more than the rows of all graphs
+    columns: Array  # int32
+    weights: Array | None  # one for each column, or None for a 0/1 matrix
+    firsts: NDArray[np.int64]  # each graph's first row
+    nodes: NDArray[np.int64]  # and its number of rows
+    entries: NDArray[np.int64]  # and of stored entries
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @functools.cached_property
+    def spans(self) -> Array:
+        """Each graph's (first row, rows), on the device."""
+        return self.backend.upload(np.stack([self.firsts, self.nodes], axis=1), np.int64)
+
+    @functools.cached_property
+    def stride(self) -> int:
+        """The length of a vector, with its padding."""
+        return padded(int(self.nodes.max()))
+
+    @property
+    def size_class(self) -> int:
+        return size_class(int(self.nodes[0]))
+
+    @property
+    def mean_degrees(self) -> NDArray[np.float64]:
+        return self.entries / self.nodes
+
+    @functools.cached_property
+    def volumes(self) -> NDArray[np.float64]:
+        """The sum of each graph's entries."""
+        if self.weights is None:
+            return self.entries.astype(np.float64)
+        backend = self.backend
+        before = backend.zeros(self.weights.size + 1, np.float64)
+        backend.xp.cumsum(self.weights, dtype=np.float64, out=before[1:])
+        rows = backend.upload(np.stack([self.firsts, self.firsts + self.nodes]))
+        return np.diff(backend.download(before[self.offsets[rows]]), axis=0)[0]
+
+    def take(self, chosen: NDArray[Any]) -> "Batch":
+        """Some of the graphs, sharing the same matrix."""
+        return dataclasses.replace(
+            self, firsts=self.firsts[chosen], nodes=self.nodes[chosen], entries=self.entries[chosen]
+        )
+
+
+def size_class(nodes: int) -> int:
+    """The power of two at or above a number of nodes."""
+    return 1 << (nodes - 1).bit_length()
+
+
+def padded(nodes: int) -> int:
+    """Whole packs, and no multiple of a page: such vectors would share their cache sets."""
+    length = -(-nodes // ALIGN) * ALIGN
+    return length if length % 512 else length + ALIGN
+
+
+def chunk_count(stride: int) -> int:
+    return -(-stride // CHUNK)
+
+
+def sum_over_chunks(backend: Backend, partials: Array) -> Array:
+    """``partials.sum(axis=1)`` in a fixed order, so that a rerun gives the same bits."""
+    graphs, chunks, *shape = partials.shape
+    if chunks == 1:
+        return partials.reshape(graphs, *shape)
+    sums = backend.empty((graphs, partials.size // (graphs * chunks)), np.float64)
+    backend.launch(sum_chunks, graphs, sums.shape[1], partials.reshape(graphs, chunks, -1), sums)
+    return sums.reshape(graphs, *shape)

@@ -1,0 +1,83 @@
+"""Zhang's method: trim nodes of high degree, then run k-means on the rows of UΛ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.tau import Tau, degree_limits
+from gpusbm.methods.base import Embedding, Method
+from gpusbm.spectral.lanczos import Solver, Spectrum, lanczos
+from gpusbm.spectral.operator import Operator, kept_nodes
+from gpusbm_kernels.degrees import weigh_hubs
+
+# A star of D leaves in a graph of mean degree d has an eigenvalue of its own only if D > 2d, and
+# that is near √D. A clique's or a dense block's is near its degree, so they hold no hubs.
+HUB_DEGREE = 2  # times both the mean degree and the eigenvalue
+HUB_MASS = 25  # times a node's even share of an eigenvector
+CAPTURED = 0.05  # the hubs' share of an eigenvector; a lone star's centre has up to a half
+LOWERING = 0.8  # of the hub's degree: the next few hubs would only capture it in turn
+
+
+@dataclass(frozen=True)
+class Trimmed(Method):
+    name = "trimmed"
+
+    tau: Tau = "auto"
+
+    def check(self, k: int) -> None:
+        if self.tau != "auto":
+            degree_limits(self.tau, np.ones(1))
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        auto = self.tau == "auto"
+        tau = degree_limits(np.inf if auto else self.tau, batch.mean_degrees)
+        found, trimmed = solve(batch, tau, k, solver)
+        pending, latest = np.arange(len(batch)), found
+        while auto:
+            hub = capturing_degrees(batch.take(pending), latest)
+            pending, hub = pending[hub > 0], hub[hub > 0]
+            if not len(pending):
+                break
+            tau[pending] = np.floor(
+                np.maximum(LOWERING * hub, HUB_DEGREE * batch.mean_degrees[pending])
+            )
+            latest, trimmed[pending] = solve(batch.take(pending), tau[pending], k, solver)
+            found.vectors[batch.backend.upload(pending), :, : latest.vectors.shape[2]] = (
+                latest.vectors
+            )
+            found.values[pending], found.converged[pending] = latest.values, latest.converged
+            found.products[pending] += latest.products
+        coordinates = found.vectors
+        coordinates[:, :k] *= batch.backend.upload(found.values[:, :, None], coordinates.dtype)
+        return Embedding(coordinates, found.values, found.converged, found.products, tau, trimmed)
+
+
+def solve(
+    batch: Batch, tau: NDArray[np.float64], k: int, solver: Solver
+) -> tuple[Spectrum, NDArray[np.int64]]:
+    """The eigenpairs of each trimmed graph, and how many nodes it lost."""
+    if np.isinf(tau).all():
+        return lanczos(Operator(batch), k, solver, rough=True), np.zeros(len(batch), np.int64)
+    kept = kept_nodes(batch, tau)
+    trimmed = batch.nodes - batch.backend.download(kept.sum(axis=1, dtype=np.int64))
+    return lanczos(Operator(batch, kept), k, solver, rough=True), trimmed
+
+
+def capturing_degrees(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
+    """For each graph, the lowest degree at which a hub holds one of its eigenvectors, or 0."""
+    backend, (graphs, k) = batch.backend, spectrum.values.shape
+    parts = min(max(batch.size_class >> 12, 1), 256)
+    per_weight = batch.entries / np.where(batch.volumes > 0, batch.volumes, 1)
+    values = np.abs(spectrum.values) * per_weight[:, None]
+    least_degree = HUB_DEGREE * np.maximum(values, batch.mean_degrees[:, None])
+    shares = backend.empty((graphs, parts, k, 2), np.float64)
+    backend.launch(
+        weigh_hubs, graphs, parts,
+        batch.spans, batch.offsets, spectrum.vectors,
+        backend.upload(least_degree), backend.upload(HUB_MASS / batch.nodes), shares,
+    )  # fmt: skip
+    masses, degrees = np.moveaxis(backend.download(shares), -1, 0)
+    lowest = np.where(masses.sum(axis=1) > CAPTURED, degrees.max(axis=1), np.inf).min(axis=1)
+    return np.where(np.isfinite(lowest), lowest, 0.0)

@@ -1,0 +1,1 @@
+"""From labels to error counts, and from many trials' counts to an estimate."""

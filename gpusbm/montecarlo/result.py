@@ -1,0 +1,95 @@
+"""An estimated error rate, with its evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.model import SBM
+from gpusbm.montecarlo.intervals import rate_interval, share_interval
+from gpusbm.montecarlo.trials import Experiment, Tally
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A method's mean misclustering rate on a model. Intervals are at 95%."""
+
+    model: SBM
+    rate: float
+    low: float
+    high: float
+    trials: int
+    errors: NDArray[np.int64]  # (trials,) misclustered nodes
+    exact_recovery: float  # the share of trials without an error
+    exact_recovery_low: float
+    exact_recovery_high: float
+    block_rates: NDArray[np.float64]  # (k,)
+    collapsed: int  # trials in which some block was found hardly better than by guessing
+    unconverged: int  # trials scored on eigenvectors that had not reached the tolerance
+    tau: float  # the lowest that a trial used; infinite if none set a limit
+    trimmed_trials: int
+    trimmed_nodes: float  # in the mean trial
+    products: float  # in the mean trial
+    stopped: str  # by "trials", "precision", "limit" or "interrupt"
+    seed: int
+    device: str
+    method: str
+    estimator: str
+    seconds: float
+
+    @classmethod
+    def from_tally(
+        cls, experiment: Experiment, tally: Tally, *, stopped: str, device: str, seconds: float
+    ) -> "Estimate":
+        model, trials = experiment.model, len(tally.errors)
+        low, high = rate_interval(tally.errors, model.n)
+        exact = int((tally.errors == 0).sum())
+        exact_low, exact_high = share_interval(exact, trials)
+        return cls(
+            model=model,
+            rate=float(tally.errors.mean() / model.n),
+            low=low,
+            high=min(high, 1 - 1 / max(model.k, 2)),  # no best relabelling errs on more
+            trials=trials,
+            errors=tally.errors,
+            exact_recovery=exact / trials,
+            exact_recovery_low=exact_low,
+            exact_recovery_high=exact_high,
+            block_rates=tally.block_errors / (trials * model.sizes),
+            collapsed=tally.collapsed,
+            unconverged=tally.unconverged,
+            tau=tally.tau,
+            trimmed_trials=tally.trimmed_trials,
+            trimmed_nodes=tally.trimmed_nodes / trials,
+            products=tally.products / trials,
+            stopped=stopped,
+            seed=experiment.seed,
+            device=device,
+            method=experiment.method.name,
+            estimator="plain",
+            seconds=seconds,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model and the fields as plain values that JSON can hold; an infinite τ is None."""
+        model = self.model
+        plain = {"n": model.n, "k": model.k, **vars(model), **vars(self)}
+        del plain["model"]
+        plain["tau"] = self.tau if np.isfinite(self.tau) else None
+        return {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in plain.items()}
+
+    def __repr__(self) -> str:
+        return (
+            f"Estimate(rate={self.rate:.4g}, low={self.low:.4g}, high={self.high:.4g}, "
+            f"trials={self.trials}, collapsed={self.collapsed}, unconverged={self.unconverged}, "
+            f"method={self.method!r}, estimator={self.estimator!r}, seed={self.seed})"
+        )
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during `estimate`. `partial` holds the finished trials, or None before the first."""
+
+    def __init__(self, partial: Estimate | None) -> None:
+        super().__init__(partial)
+        self.partial = partial

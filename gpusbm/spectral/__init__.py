@@ -1,0 +1,1 @@
+"""Operators on graphs, and their leading eigenpairs."""

@@ -1,0 +1,83 @@
+"""The matrices whose eigenvectors are wanted, applied to vectors and never stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.backends import Array
+from gpusbm.graphs.batch import Batch, chunk_count, sum_over_chunks
+from gpusbm_kernels import product
+from gpusbm_kernels.degrees import mark_kept
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """S (A − c·11ᵀ) S + D for each graph of a batch, with S and D diagonal."""
+
+    batch: Batch
+    scale: Array | None = None  # S: (graphs, stride) float32, at most 1, and 0 on padding
+    centring: NDArray[np.float64] | None = None  # c: (graphs,)
+    diagonal: Array | None = None  # D: (graphs, stride) float32
+
+
+def kept_nodes(batch: Batch, tau: NDArray[np.float64] | float = np.inf) -> Array:
+    """The scale that trims: 1 for nodes of degree at most τ, and otherwise 0."""
+    backend = batch.backend
+    kept = backend.empty((len(batch), batch.stride), np.float32)
+    limits = backend.upload(np.full(len(batch), tau, np.float64))
+    chunks = chunk_count(batch.stride)
+    backend.launch(mark_kept, len(batch), chunks, batch.spans, batch.offsets, limits, kept)
+    return kept
+
+
+def pitch_of(width: int) -> int:
+    """Values stored for each node: a block's width, rounded up to whole packs."""
+    return 1 << (width - 1).bit_length() if width <= 16 else -(-width // 16) * 16
+
+
+class Product:
+    """An operator with the buffers to apply it to blocks of `width` vectors."""
+
+    def __init__(self, operator: Operator, width: int, stored: type, real: type) -> None:
+        self.batch = batch = operator.batch
+        self.real, self.pitch = real, pitch_of(width)
+        backend, graphs = batch.backend, len(batch)
+        self.nodewise = backend.zeros((graphs, batch.stride * self.pitch), stored)
+        self.partials = backend.empty((graphs, chunk_count(batch.stride), width), np.float64)
+        self.weighted = batch.weights is not None
+        self.weights = backend.upload(batch.weights if self.weighted else [], real)
+
+        self.has_diagonal = operator.diagonal is not None
+        centred = operator.centring is not None
+        self.scaled = operator.scale is not None or centred or self.has_diagonal
+        self.centring = backend.upload(operator.centring if centred else np.zeros(graphs))
+        self.scale = operator.scale
+        if self.scale is None:
+            self.scale = kept_nodes(batch) if self.scaled else backend.empty((1, 1), np.float32)
+        self.diagonal = operator.diagonal if self.has_diagonal else self.scale
+
+    def apply(self, idle: Array, vectors: Array, first: int, out: Array) -> None:
+        """Write the image of the block at `first` to the start of `out`, but for idle graphs."""
+        batch, pitch = self.batch, self.pitch
+        backend, graphs, chunks = batch.backend, len(batch), chunk_count(batch.stride)
+        block = idle, vectors, first
+        backend.launch(
+            product.interleave, graphs, chunks,
+            *block, pitch, self.scale, self.nodewise, self.partials,
+            REAL=self.real, SCALED=self.scaled,
+        )  # fmt: skip
+        layout = backend.product_layout(pitch)
+        backend.launch(
+            product.multiply, graphs, -(-batch.stride // layout["SPAN"]),
+            idle, batch.spans, batch.offsets, batch.columns, self.weights,
+            self.nodewise, batch.stride, out.reshape(graphs, -1),
+            REAL=self.real, PITCH=pitch, WEIGHTED=self.weighted, **layout,
+        )  # fmt: skip
+        if self.scaled:
+            sums = sum_over_chunks(backend, self.partials)
+            backend.launch(
+                product.finish, graphs, chunks,
+                *block, self.scale, self.diagonal, self.centring, sums, out,
+                REAL=self.real, HAS_DIAGONAL=self.has_diagonal,
+            )  # fmt: skip

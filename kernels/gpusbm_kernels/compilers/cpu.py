@@ -1,0 +1,50 @@
+"""Kernels on the CPU: a serial loop over a range of work items, which releases the GIL."""
+
+import functools
+import hashlib
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from gpusbm_kernels.compilers import simd
+from gpusbm_kernels.compilers.binding import Function, rebind
+
+WIDEST_PACK = 16
+# Kernels allocate nothing, and counting references to array views would cost more than the work.
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+body: Any = None
+
+
+def run_items(start: int, stop: int, parts: int, *arguments: Any) -> None:
+    for item in range(start, stop):
+        body(item // parts, item % parts, *arguments)
+
+
+@functools.cache
+def source_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@functools.cache
+def compile_kernel(kernel: Function, **constants: Any) -> Any:
+    """A Numba function ``(start, stop, parts, *arguments)``, cached on disk."""
+    pack = min(constants.get("PITCH", WIDEST_PACK), WIDEST_PACK)
+    names = {"body": kernel, "PACK": pack, **constants}
+    names |= simd.operations(constants.get("REAL", np.float32), pack)
+    # Numba's cache and its linker go by name, and see neither our globals nor our other files.
+    identity = repr((kernel.__name__, sorted(constants.items()), source_digest()))
+    suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+    def wrap(function: FunctionType) -> Any:
+        function.__qualname__ = f"{function.__name__}_{suffix}"
+        return register_jitable(forceinline=True, **OPTIONS)(function)
+
+    loop = rebind(run_items, names, wrap)
+    loop.__qualname__ = f"{kernel.__name__}_items_{suffix}"
+    return numba.njit(nogil=True, cache=True, **OPTIONS)(loop)

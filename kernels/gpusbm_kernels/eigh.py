@@ -1,0 +1,130 @@
+"""All eigenpairs of a small symmetric matrix, by one team.
+
+LAPACK would do, but a batch holds thousands of these matrices, and each call would cost the CPU
+more than the solve and the GPU a launch. Each lane owns every `LANES`-th column.
+"""
+
+from numpy import absolute, sqrt
+
+from gpusbm_kernels.team import LANES, Array, Number, lane, sync, team_sum
+
+ROUNDING = 2.0**-53
+MAX_SWEEPS = 60  # two or three are usual; the cap only stops NaN from looping for ever
+
+
+def tridiagonalise(matrix: Array, size: Number, vectors: Array, image: Array) -> None:
+    """Householder's reduction in place; the rows of `vectors` become the new basis."""
+    for j in range(lane(), size, LANES):
+        for i in range(size):
+            vectors[i, j] = 1.0 if i == j else 0.0
+    for step in range(size - 2):
+        sync()
+        mirror = matrix[step]
+        head = mirror[step + 1]
+        rest = 0.0
+        for j in range(step + 2 + lane(), size, LANES):
+            rest += mirror[j] * mirror[j]
+        rest = team_sum(rest)
+        if rest < 1e-200:
+            continue
+        length = sqrt(head * head + rest)
+        length = length if head >= 0.0 else -length
+        gain = 1.0 / (length * (head + length))
+        sync()
+        if lane() == 0:
+            mirror[step + 1] = head + length
+        sync()
+        along = 0.0
+        for j in range(step + 1 + lane(), size, LANES):
+            image[j] = gain * dot_column(mirror, matrix, j, step + 1, size)
+            along += image[j] * mirror[j]
+        along = 0.5 * gain * team_sum(along)
+        for j in range(step + 1 + lane(), size, LANES):
+            image[j] -= along * mirror[j]
+        sync()
+        for j in range(step + 1 + lane(), size, LANES):
+            for i in range(step + 1, size):
+                matrix[i, j] -= mirror[i] * image[j] + image[i] * mirror[j]
+        for j in range(lane(), size, LANES):
+            along = gain * dot_column(mirror, vectors, j, step + 1, size)
+            for i in range(step + 1, size):
+                vectors[i, j] -= along * mirror[i]
+        sync()
+        if lane() == 0:
+            mirror[step + 1] = -length
+    sync()
+
+
+def dot_column(vector: Array, matrix: Array, j: Number, start: Number, stop: Number) -> Number:
+    value = 0.0
+    for i in range(start, stop):
+        value += vector[i] * matrix[i, j]
+    return value
+
+
+def diagonalise(values: Array, couplings: Array, size: Number, vectors: Array) -> None:
+    """Implicit QL. Every lane has its own copy of the two diagonals, so none waits for another."""
+    norm = 0.0
+    for i in range(size):
+        norm = max(norm, absolute(values[i]) + absolute(couplings[i]))
+    for low in range(size):
+        for _ in range(MAX_SWEEPS):
+            high = low
+            while high < size - 1 and absolute(couplings[high]) > ROUNDING * norm:
+                high += 1
+            if high == low:
+                break
+            sweep(values, couplings, low, high, size, vectors)
+
+
+def sweep(
+    values: Array, couplings: Array, low: Number, high: Number, size: Number, vectors: Array
+) -> None:
+    """Chase one bulge from `high` down to `low`, with Wilkinson's shift."""
+    slope = (values[low + 1] - values[low]) / (2.0 * couplings[low])
+    radius = sqrt(slope * slope + 1.0)
+    lead = (
+        values[high]
+        - values[low]
+        + couplings[low] / (slope + (radius if slope >= 0.0 else -radius))
+    )
+    sine = 1.0
+    cosine = 1.0
+    carry = 0.0
+    for i in range(high - 1, low - 1, -1):
+        bulge = sine * couplings[i]
+        coupling = cosine * couplings[i]
+        radius = sqrt(bulge * bulge + lead * lead)
+        couplings[i + 1] = radius
+        if radius == 0.0:
+            values[i + 1] -= carry
+            couplings[high] = 0.0
+            return
+        sine = bulge / radius
+        cosine = lead / radius
+        lead = values[i + 1] - carry
+        radius = (values[i] - lead) * sine + 2.0 * cosine * coupling
+        carry = sine * radius
+        values[i + 1] = lead + carry
+        lead = cosine * radius - coupling
+        above = vectors[i]
+        below = vectors[i + 1]
+        for j in range(lane(), size, LANES):
+            was = below[j]
+            below[j] = sine * above[j] + cosine * was
+            above[j] = cosine * above[j] - sine * was
+    values[low] -= carry
+    couplings[low] = lead
+    couplings[high] = 0.0
+
+
+def eigh(matrix: Array, size: Number, vectors: Array, diagonals: Array) -> None:
+    """Eigenvalues into ``diagonals[lane(), 0]`` and eigenvectors into the rows of `vectors`."""
+    tridiagonalise(matrix, size, vectors, diagonals[0, 0])
+    values = diagonals[lane(), 0]
+    couplings = diagonals[lane(), 1]
+    for i in range(size):
+        values[i] = matrix[i, i]
+        couplings[i] = matrix[i, i + 1] if i + 1 < size else 0.0
+    diagonalise(values, couplings, size, vectors)
+    sync()

@@ -1,0 +1,130 @@
+"""The small half of orthogonalising a block: from its overlaps to the factors that fix it.
+
+With V the basis, X its last block and W the work block, A X = V·P + W·R holds throughout. The last
+block column of `projected` is P above R. A pass writes W = V·h + Q·T by Cholesky, and goes on
+with Q. The overlaps are measured again after every pass, so orthogonality is known, not assumed.
+"""
+
+from numpy import absolute, sqrt
+
+from gpusbm_kernels.basis import ORTHOGONAL, ORTHOGONALISING, RUNNING
+from gpusbm_kernels.team import LANES, REAL, Array, Number, int64, lane, sync, team_argmax
+
+
+def is_orthonormal(overlaps: Array, used: Number, live: Number, slack: Number) -> Number:
+    worst = 0.0
+    for i in range(lane(), used + live, LANES):
+        for j in range(live):
+            worst = max(worst, absolute(overlaps[i, j] - (1.0 if i == used + j else 0.0)))
+    worst, _ = team_argmax(worst, lane())
+    return not worst > slack
+
+
+def factorise(
+    overlaps: Array, used: Number, live: Number, noise: Number, fresh: Number, upper: Array
+) -> None:
+    """T, from TᵀT = WᵀW − hᵀh. A vector with nothing left of its own gets a zero row.
+
+    A pivot lost in rounding is no reason to drop a fresh product: it is scaled up by a guess, and
+    the next pass sees what is really there.
+    """
+    width = upper.shape[0]
+    for i in range(width):
+        for j in range(lane(), width, LANES):
+            value = 0.0
+            if j >= i:
+                value = overlaps[used + i, j]
+                for other in range(used):
+                    value -= overlaps[other, i] * overlaps[other, j]
+                for other in range(i):
+                    value -= upper[other, i] * upper[other, j]
+            upper[i, j] = value
+        sync()
+        pivot = upper[i, i]
+        least = noise * (overlaps[used + i, i] if fresh else max(overlaps[used + i, i], 1.0))
+        sync()
+        for j in range(lane(), width, LANES):
+            if i < live and pivot > least:
+                upper[i, j] /= sqrt(pivot)
+            elif i < live and fresh and j == i:
+                upper[i, j] = sqrt(max(-pivot, least))
+            else:
+                upper[i, j] = 0.0
+        sync()
+
+
+def plan_pass(
+    graph: Number,
+    part: Number,
+    state: Array,
+    spans: Array,
+    sums: Array,
+    used: Number,
+    fresh: Number,
+    slack: Number,
+    noise: Number,
+    mark: Number,
+    scratch: Array,
+    projected: Array,
+    factors: Array,
+    redraw: Array,
+) -> None:
+    """Kernel: accept a graph's work block, or set the factors of one more pass.
+
+    Vectors that turn out to lie in the basis are marked in `redraw`, and replaced by noise.
+    """
+    width = factors.shape[2]
+    for j in range(lane(), width, LANES):
+        redraw[graph, j] = 0
+    if state[graph] != (RUNNING if fresh else ORTHOGONALISING):
+        return
+    overlaps = sums[graph]
+    live = max(int64(0), min(width, spans[graph, 1] - used))  # n nodes span only n directions
+    accepted = is_orthonormal(overlaps, used, live, slack) and not fresh
+    sync()
+    if lane() == 0:
+        state[graph] = ORTHOGONAL if accepted else ORTHOGONALISING
+    if accepted:
+        return
+    upper = scratch[graph]
+    factorise(overlaps, used, live, noise, fresh, upper)
+    if used > 0:
+        absorb(overlaps, upper, used, fresh, projected[graph])
+    invert(overlaps, upper, used, factors[graph])
+    for j in range(lane(), live, LANES):
+        if upper[j, j] == 0.0:
+            redraw[graph, j] = mark + j
+            factors[graph, used + j, j] = REAL(1)
+
+
+def absorb(overlaps: Array, upper: Array, used: Number, fresh: Number, projected: Array) -> None:
+    """P ← P + h·R and R ← T·R, from P = 0 and R = I for a fresh product."""
+    width = upper.shape[0]
+    for j in range(lane(), width, LANES):
+        column = projected[used - width + j]
+        for i in range(used + width):
+            value = 0.0
+            if fresh:
+                value = overlaps[i, j] if i < used else upper[i - used, j]
+            elif i < used:
+                value = column[i]
+                for other in range(width):
+                    value += overlaps[i, other] * column[used + other]
+            else:
+                for other in range(i - used, width):
+                    value += upper[i - used, other] * column[used + other]
+            column[i] = value
+
+
+def invert(overlaps: Array, upper: Array, used: Number, factors: Array) -> None:
+    """The factors of Q = (W − V·h)·T⁻¹, solved in the place of the overlaps."""
+    width = upper.shape[0]
+    sync()
+    for i in range(lane(), used + width, LANES):
+        for j in range(width):
+            value = -overlaps[i, j] if i < used else (1.0 if i == used + j else 0.0)
+            for other in range(j):
+                value -= overlaps[i, other] * upper[other, j]
+            overlaps[i, j] = value / upper[j, j] if upper[j, j] > 0.0 else 0.0
+            factors[i, j] = REAL(overlaps[i, j])
+    sync()

@@ -1,0 +1,134 @@
+"""The pieces of y = S (A − c·11ᵀ) S x + D x, for a block of vectors x and diagonal S and D.
+
+Dense kernels keep each vector contiguous. The sparse product wants all of a node's values in one
+cache line instead, so the block is first interleaved, `PITCH` values to a node.
+"""
+
+from gpusbm_kernels.team import (
+    CHUNK,
+    LANES,
+    PACK,
+    Array,
+    Number,
+    chunk_rows,
+    exchange,
+    int64,
+    lane,
+    load,
+    scatter,
+    spread,
+    store,
+    total,
+    uint64,
+)
+
+PITCH = 2
+SPAN = CHUNK  # rows in a work item of the product
+ENTRY_LANES = 1  # lanes that split a row's entries
+VALUE_LANES = 1  # lanes that split a node's values
+SCALED = False
+WEIGHTED = False
+HAS_DIAGONAL = False
+
+
+def interleave(
+    graph: Number,
+    chunk: Number,
+    idle: Array,
+    vectors: Array,
+    first: Number,
+    pitch: Number,
+    scale: Array,
+    nodewise: Array,
+    partials: Array,
+) -> None:
+    """Kernel: S x for a chunk of the block at `first`, and with a scale, its share of 1ᵀ S x."""
+    if idle[graph]:
+        return
+    start, stop = chunk_rows(chunk, vectors.shape[2])
+    target = nodewise[graph]
+    for member in range(partials.shape[2]):
+        source = vectors[graph, first + member]
+        summed = spread(0)
+        for row in range(start, stop, LANES * PACK):
+            values = load(source, row)
+            if SCALED:
+                values = values * load(scale[graph], row)
+                summed = summed + values
+            scatter(target, row * pitch + member, pitch, values)
+        if SCALED:
+            share = total(summed)
+            if lane() == 0:
+                partials[graph, chunk, member] = share
+
+
+def multiply(
+    graph: Number,
+    part: Number,
+    idle: Array,
+    spans: Array,
+    offsets: Array,
+    columns: Array,
+    weights: Array,
+    nodewise: Array,
+    stride: Number,
+    out: Array,
+) -> None:
+    """Kernel: `SPAN` rows of A x. The order of the sums is fixed, so a rerun has the same bits.
+
+    A row of `spans` is a graph's (first node, nodes). Padding rows come out as zero.
+    """
+    if idle[graph]:
+        return
+    first = spans[graph, 0]
+    nodes = spans[graph, 1]
+    source = nodewise[graph]
+    target = out[graph]
+    value_lane = lane() & (VALUE_LANES - 1)
+    entry_lane = (lane() // VALUE_LANES) & (ENTRY_LANES - 1)
+    row_lane = lane() // (VALUE_LANES * ENTRY_LANES)
+    stop = min(part * SPAN + SPAN, stride)
+    for row in range(part * SPAN + row_lane, stop, LANES // (VALUE_LANES * ENTRY_LANES)):
+        begin = offsets[first + min(row, nodes)] + entry_lane
+        end = offsets[first + min(row + 1, nodes)]
+        for member in range(value_lane * PACK, PITCH, VALUE_LANES * PACK):
+            summed = spread(0)
+            for entry in range(begin, end, ENTRY_LANES):
+                values = load(source, int64(columns[uint64(entry)]) * PITCH + member)
+                if WEIGHTED:
+                    values = values * spread(weights[uint64(entry)])
+                summed = summed + values
+            if ENTRY_LANES > 1:
+                distance = int64(VALUE_LANES)
+                while distance < VALUE_LANES * ENTRY_LANES:
+                    summed = summed + exchange(summed, distance)
+                    distance *= 2
+            if entry_lane == 0:
+                scatter(target, member * stride + row, stride, summed)
+
+
+def finish(
+    graph: Number,
+    chunk: Number,
+    idle: Array,
+    vectors: Array,
+    first: Number,
+    scale: Array,
+    diagonal: Array,
+    centring: Array,
+    sums: Array,
+    out: Array,
+) -> None:
+    """Kernel: turn a chunk of A S x into y. The scale is zero on padding rows."""
+    if idle[graph]:
+        return
+    start, stop = chunk_rows(chunk, vectors.shape[2])
+    for member in range(sums.shape[1]):
+        target = out[graph, member]
+        level = spread(centring[graph] * sums[graph, member])
+        for row in range(start, stop, LANES * PACK):
+            values = (load(target, row) - level) * load(scale[graph], row)
+            if HAS_DIAGONAL:
+                own = load(vectors[graph, first + member], row)
+                values = values + own * load(diagonal[graph], row)
+            store(target, row, values)

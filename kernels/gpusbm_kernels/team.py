@@ -1,0 +1,124 @@
+"""The vocabulary that lets one kernel body suit both devices.
+
+A work item is done by a *team* of `LANES` lanes, and a lane loads a *pack* of `PACK` adjacent
+values at once. On the GPU a team is a warp and a pack is one number. On the CPU a team is one
+thread and a pack is a SIMD vector. The definitions here are for one lane and one number; each
+compiler replaces those that differ on its device, and a launch may replace any constant.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy
+
+# Kernels are typed by their compilers, which know neither NumPy's stubs nor these names.
+Array: TypeAlias = Any
+Pack: TypeAlias = Any
+Number: TypeAlias = Any
+int32: Any = numpy.int32
+int64: Any = numpy.int64
+uint64: Any = numpy.uint64
+float64: Any = numpy.float64
+
+REAL: Any = numpy.float32  # the type that packs compute in, whatever type they are stored as
+LANES = 1
+PACK = 1
+ALIGN = 32  # vectors are padded with zeros to a multiple of this, so every pack is whole
+CHUNK = 1024  # rows in a work item; fixed, so that sums do not depend on threads or batch
+
+
+def lane() -> Number:
+    """This lane's place in its team."""
+    return int64(0)
+
+
+def sync() -> None:
+    """Wait for the team, so that each lane sees what the others wrote."""
+
+
+def exchange(value: Number, distance: Number) -> Number:
+    """The value of the lane whose place is this one's xor `distance`. All lanes must call."""
+    return value
+
+
+def claim(counters: Array, index: Number) -> Number:
+    """Add one to a 32-bit counter and return its old value. On the CPU one item must own it."""
+    old = counters[index]
+    counters[index] = old + int32(1)
+    return old
+
+
+def load(vector: Array, index: Number) -> Pack:
+    return REAL(vector[index])
+
+
+def store(vector: Array, index: Number, pack: Pack) -> None:
+    vector[index] = pack
+
+
+def store_whole(vector: Array, index: Number, pack: Pack) -> None:
+    """Store whole numbers in an int32 vector."""
+    vector[index] = int32(pack)
+
+
+def scatter(vector: Array, index: Number, step: Number, pack: Pack) -> None:
+    """Store the values of a pack `step` apart."""
+    vector[index] = pack
+
+
+def spread(value: Number) -> Pack:
+    return REAL(value)
+
+
+def if_less(left: Pack, right: Pack, then: Pack, otherwise: Pack) -> Pack:
+    return then if left < right else otherwise
+
+
+def if_equal(left: Pack, right: Pack, then: Pack, otherwise: Pack) -> Pack:
+    return then if left == right else otherwise
+
+
+def fold(pack: Pack) -> Number:
+    """The sum of a pack's values."""
+    return pack
+
+
+def team_sum(value: Number) -> Number:
+    """The sum over the team, with the same bits in every lane."""
+    distance = int64(1)
+    while distance < LANES:
+        value = value + exchange(value, distance)
+        distance *= 2
+    return value
+
+
+def team_argmax(value: Number, index: Number) -> tuple[Number, Number]:
+    """The team's largest value and the lowest index that came with it."""
+    distance = int64(1)
+    while distance < LANES:
+        other_value = exchange(value, distance)
+        other_index = exchange(index, distance)
+        if other_value > value or (other_value == value and other_index < index):
+            value = other_value
+            index = other_index
+        distance *= 2
+    return value, index
+
+
+def total(pack: Pack) -> Number:
+    """The sum of a pack over the whole team."""
+    return float64(team_sum(fold(pack)))
+
+
+def chunk_rows(chunk: Number, length: Number) -> tuple[Number, Number]:
+    """This lane's first row of a chunk, and the chunk's end. Step by ``LANES * PACK``."""
+    return chunk * CHUNK + lane() * PACK, min(chunk * CHUNK + CHUNK, length)
+
+
+def sum_chunks(graph: Number, entry: Number, partials: Array, sums: Array) -> None:
+    """Kernel: one entry of ``partials.sum(axis=1)``, always added in the same order."""
+    value = 0.0
+    for chunk in range(lane(), partials.shape[1], LANES):
+        value += partials[graph, chunk, entry]
+    value = team_sum(value)
+    if lane() == 0:
+        sums[graph, entry] = value
