@@ -1,7 +1,6 @@
 """Checks of the scalar arguments that many public functions share."""
 
 import difflib
-import math
 import numbers
 import secrets
 from collections.abc import Collection
@@ -13,7 +12,7 @@ def whole(name: str, value: object, least: int = 1, most: int | None = None) -> 
     """The value as an int; a float such as 1e6 passes if it is whole."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
         raise ValueError(f"{name}={value!r} is not a whole number. Give one of at least {least}.")
-    number = math.floor(value)
+    number = int(value) if isinstance(value, numbers.Integral) else int(float(value))
     if number < least:
         raise ValueError(f"{name}={number} is too small. Give at least {least}.")
     if most is not None and number > most:

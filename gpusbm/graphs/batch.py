@@ -58,7 +58,7 @@ class Batch:
         before = backend.zeros(self.weights.size + 1, np.float64)
         backend.xp.cumsum(self.weights, dtype=np.float64, out=before[1:])
         rows = backend.upload(np.stack([self.firsts, self.firsts + self.nodes]))
-        return np.diff(backend.download(before[self.offsets[rows]]), axis=0)[0]
+        return np.diff(backend.download(before[self.offsets[rows]]), axis=0).ravel()
 
     def take(self, chosen: NDArray[Any]) -> "Batch":
         """Some of the graphs, sharing the same matrix."""

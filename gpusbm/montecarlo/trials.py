@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,9 +40,10 @@ class Tally:
     @classmethod
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
         names = [field.name for field in dataclasses.fields(cls)]
-        columns = {name: [getattr(each, name) for each in tallies] for name in names}
+        columns: dict[str, Any] = {name: [getattr(each, name) for each in tallies] for name in names}
         errors, tau = np.concatenate(columns.pop("errors")), min(columns.pop("tau"))
-        return cls(errors=errors, tau=tau, **{name: sum(each) for name, each in columns.items()})
+        sums: dict[str, Any] = {name: sum(each) for name, each in columns.items()}
+        return cls(errors=errors, tau=tau, **sums)
 
 
 @dataclass(frozen=True)

@@ -139,19 +139,19 @@ def extend(
     if state[graph] != ORTHOGONALISING:
         return
     old = basis[graph]
-    new = work[graph]
+    block = work[graph]
     width = factors.shape[2]
-    randomise(new, chunk, spans[graph, 1], seed, redraw[graph])
+    randomise(block, chunk, spans[graph, 1], seed, redraw[graph])
     start, stop = chunk_rows(chunk, old.shape[1])
     for j in range(width - 2, -1, -2):
         for row in range(start, stop, LANES * PACK):
             old0, old1 = combine(old, used, factors[graph], 0, j, row)
-            new0, new1 = combine(new, j + 2, factors[graph], used, j, row)
+            new0, new1 = combine(block, j + 2, factors[graph], used, j, row)
             store(old[used + j], row, old0 + new0)
             store(old[used + j + 1], row, old1 + new1)
-            store(new[j], row, load(old[used + j], row))
-            store(new[j + 1], row, load(old[used + j + 1], row))
-    overlap(old, used, new, chunk, partials[graph, chunk])
+            store(block[j], row, load(old[used + j], row))
+            store(block[j + 1], row, load(old[used + j + 1], row))
+    overlap(old, used, block, chunk, partials[graph, chunk])
 
 
 def rotate(

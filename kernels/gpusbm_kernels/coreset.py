@@ -66,7 +66,7 @@ def draw_segment(
     sample: Array,
     sample_weights: Array,
 ) -> None:
-    """Kernel: fill the slots that fall in one segment. A slot that rounding skips keeps no weight."""
+    """Kernel: fill the slots that fall in one segment. One that rounding skips has no weight."""
     slots = sample.shape[2]
     masses = moments[graph, 0]
     inertias = moments[graph, 1]

@@ -1,4 +1,4 @@
-"""Specialising a kernel: copies of it and its callees in which some global names mean other things."""
+"""Specialising a kernel: copies of it and its callees, with some global names rebound."""
 
 from collections.abc import Callable, Mapping
 from types import FunctionType

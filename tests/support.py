@@ -1,0 +1,29 @@
+"""Small graphs and conversions that many tests use."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from gpusbm import SBM
+
+
+def host(array):
+    """A result from any device as a NumPy array."""
+    return array.get() if hasattr(array, "get") else np.asarray(array)
+
+
+def sparse_model(sizes, a, b):
+    n = sum(sizes)
+    return SBM.planted(sizes, a / n, b / n)
+
+
+def cliques(*sizes):
+    return sp.block_diag([1 - np.eye(size) for size in sizes], format="csr")
+
+
+def from_edges(n, edges):
+    upper = sp.coo_array((np.ones(len(edges)), np.transpose(edges)), shape=(n, n))
+    return (upper + upper.T).tocsr()
+
+
+def path(n, closed=False):
+    return from_edges(n, [(i, (i + 1) % n) for i in range(n - 1 + closed)])
