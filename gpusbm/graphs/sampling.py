@@ -17,6 +17,7 @@ from gpusbm_kernels.edges import SORTED_ROWS, draw_stripe, sort_rows
 ENTRIES_PER_CELL = 64
 TALLEST_STRIPE = 1 << 24  # a position within a cell then stays exact in a float64
 
+CACHED_GRAPH_BYTES = 4 << 20
 ZIGGURAT = ziggurat()
 
 
@@ -96,15 +97,20 @@ def sample_batch(backend: Backend, model: SBM, seed: int, trials: range) -> Batc
     tables = [backend.upload(table) for table in (stripes, mean_gaps(model.probs), ZIGGURAT)]
     recipe = (np.uint64(seed), np.uint64(trials.start), *tables, model.self_loops, sharers)
 
+    # Only atomics or a lone thread can write to any row, and far rows of a large graph are slow.
+    anywhere = backend.lanes > 1 or backend.workers == 1
+    counting = {"FILL": False, "BOTH_ENDS": anywhere}
+    filling = {"FILL": True, "BOTH_ENDS": anywhere and graph_bytes(model) < CACHED_GRAPH_BYTES}
+
     counts = backend.zeros(graphs * n, np.int32)
     offsets = backend.zeros(graphs * n + 1, np.int64)
-    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, counts, FILL=False)
+    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, counts, **counting)
     offsets[1:] = counts
     backend.xp.cumsum(offsets, out=offsets)
     ends = backend.download(offsets[::n])
     columns = backend.empty(int(ends[-1]), np.int32)
     counts.fill(0)
-    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, columns, FILL=True)
+    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, columns, **filling)
     if sharers > 1:
         backend.launch(sort_rows, graphs, -(-n // SORTED_ROWS), n, offsets, columns)
     firsts = np.arange(graphs) * n

@@ -3,13 +3,13 @@
 import math
 
 import numpy
-from numpy import exp, floor
+from numpy import floor
 
 from gpusbm_kernels.team import Array, Number, float64, int64, uint64
 
 GOLDEN = uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
-LAYERS = 256
-TAIL = 7.69711747013104972  # where the 256-layer exponential ziggurat hands over to its tail
+LAYERS = 1024
+TAIL = 9.256164544265543  # where an exponential ziggurat of so many layers hands over to its tail
 EPSILON = 2.0**-53
 
 
@@ -39,28 +39,38 @@ def ziggurat() -> Array:
     return numpy.array([*widths, 0.0])
 
 
+def growth(x: Number) -> Number:
+    """exp(x) − 1 for 0 ≤ x < 1, with the same bits on every device, which `exp` has not."""
+    term = 1.0
+    series = 1.0
+    order = 1.0
+    while term > EPSILON:
+        order += 1.0
+        term = term * x / order
+        series += term
+    return x * series
+
+
 def exponential(state: Number, widths: Array) -> tuple[Number, Number]:
     """An Exp(1) draw and the stream's next state.
 
-    The GPU fuses multiply-adds and the CPU does not, so the value is built only from lone
-    products and exact sums. `exp` merely accepts or rejects: the devices could disagree about
-    once in 10¹⁶ draws.
+    The GPU fuses multiply-adds and the CPU does not, so no rounded product here is added to.
     """
     tails = 0.0
     while True:
         state += GOLDEN
         bits = mix(state)
         layer = bits & uint64(LAYERS - 1)
-        value = uniform(bits) * widths[layer]
+        outer = widths[layer]
         inner = widths[layer + uint64(1)]
+        value = uniform(bits) * outer
         if value < inner:
             break
         if layer == uint64(0):
             tails += 1.0  # the tail has no memory: go on from its start
             continue
         state += GOLDEN
-        bottom = exp(-widths[layer])
-        if bottom + uniform(mix(state)) * (exp(-inner) - bottom) < exp(-value):
+        if uniform(mix(state)) * growth(outer - inner) < growth((1.0 - uniform(bits)) * outer):
             break
     if tails > 0.0:
         value = (floor(value * 2.0**44) + tails * floor(TAIL * 2.0**44)) * 2.0**-44

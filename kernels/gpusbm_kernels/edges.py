@@ -1,14 +1,16 @@
 """Sampling the edges of block models straight into sorted sparse rows.
 
 The nodes are cut into stripes, none of which crosses a block, and so the adjacency into cells.
-A cell and its mirror image share one random stream. Each stripe draws all its cells itself, and so
-writes to no other stripe's rows.
+A cell and its mirror image share one random stream. So a stripe can draw all its cells itself and
+write to no other stripe's rows, which needs no atomics and stays in cache. With `BOTH_ENDS`, a
+cell is drawn only once and written to both its stripes.
 """
 
 from gpusbm_kernels.draws import exponential, subkey
 from gpusbm_kernels.team import LANES, Array, Number, claim, int32, int64, lane, sync, uint64
 
 FILL = False  # count each row's entries, or write them
+BOTH_ENDS = False
 SORTED_ROWS = 8  # rows that one team sorts
 
 
@@ -48,7 +50,7 @@ def draw_stripe(
         upper = min(own, other)
         lower = max(own, other)
         mean_gap = mean_gaps[stripes[upper, 3], stripes[lower, 3]]
-        if mean_gap < 0.0:
+        if mean_gap < 0.0 or (BOTH_ENDS and other < own):
             continue
         top = stripes[upper, 0]
         left = stripes[lower, 0]
@@ -70,13 +72,11 @@ def draw_stripe(
             if column >= width:
                 continue
             column += left
-            if own < other:
-                record(base + row, column, counts, offsets, columns)
-            elif own > other:
-                record(base + column, row, counts, offsets, columns)
-            elif row < column:
-                record(base + row, column, counts, offsets, columns)
-                record(base + column, row, counts, offsets, columns)
+            if row < column:
+                if own <= other:
+                    record(base + row, column, counts, offsets, columns)
+                if BOTH_ENDS or own >= other:
+                    record(base + column, row, counts, offsets, columns)
             elif row == column and loops:
                 record(base + row, row, counts, offsets, columns)
 
