@@ -10,8 +10,10 @@ from gpusbm_kernels.team import (
     PACK,
     Array,
     Number,
+    Pack,
     chunk_rows,
     exchange,
+    if_less,
     int64,
     lane,
     load,
@@ -62,6 +64,36 @@ def interleave(
                 partials[graph, chunk, member] = share
 
 
+def term(columns: Array, weights: Array, source: Array, member: Number, entry: Number) -> Pack:
+    values = load(source, int64(columns[uint64(entry)]) * PITCH + member)
+    if WEIGHTED:
+        values = values * spread(weights[uint64(entry)])
+    return values
+
+
+def sum_entries(
+    columns: Array, weights: Array, source: Array, member: Number, entry: Number, end: Number
+) -> Pack:
+    """This lane's share of a row, four entries at a time so that their loads overlap.
+
+    The last few are masked, not tested: a row's length is as good as random to a branch predictor.
+    """
+    summed = spread(0)
+    if entry < end:
+        while entry + 3 * ENTRY_LANES < end:
+            first = term(columns, weights, source, member, entry)
+            second = term(columns, weights, source, member, entry + ENTRY_LANES)
+            third = term(columns, weights, source, member, entry + 2 * ENTRY_LANES)
+            fourth = term(columns, weights, source, member, entry + 3 * ENTRY_LANES)
+            summed = summed + ((first + second) + (third + fourth))
+            entry += 4 * ENTRY_LANES
+        left = spread(end - entry)
+        for step in range(3):
+            values = term(columns, weights, source, member, min(entry + step * ENTRY_LANES, end - 1))
+            summed = summed + if_less(spread(step * ENTRY_LANES), left, values, spread(0))
+    return summed
+
+
 def multiply(
     graph: Number,
     part: Number,
@@ -89,15 +121,10 @@ def multiply(
     row_lane = lane() // (VALUE_LANES * ENTRY_LANES)
     stop = min(part * SPAN + SPAN, stride)
     for row in range(part * SPAN + row_lane, stop, LANES // (VALUE_LANES * ENTRY_LANES)):
-        begin = offsets[first + min(row, nodes)] + entry_lane
-        end = offsets[first + min(row + 1, nodes)]
+        begin = offsets[uint64(first + min(row, nodes))] + entry_lane
+        end = offsets[uint64(first + min(row + 1, nodes))]
         for member in range(value_lane * PACK, PITCH, VALUE_LANES * PACK):
-            summed = spread(0)
-            for entry in range(begin, end, ENTRY_LANES):
-                values = load(source, int64(columns[uint64(entry)]) * PITCH + member)
-                if WEIGHTED:
-                    values = values * spread(weights[uint64(entry)])
-                summed = summed + values
+            summed = sum_entries(columns, weights, source, member, begin, end)
             if ENTRY_LANES > 1:
                 distance = int64(VALUE_LANES)
                 while distance < VALUE_LANES * ENTRY_LANES:
