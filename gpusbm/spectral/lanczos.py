@@ -68,7 +68,7 @@ class Layout:
     def choose(cls, backend: Backend, nodes: int, k: int, tol: float, rough: bool) -> "Layout":
         width = k + k % 2
         keep = max(width + 2 * -(-width // 6), pitch_of(width))
-        capacity = keep + width * max(3, 16 // width)
+        capacity = keep + width * max(3, 12 // width)
         if nodes // 2 < capacity + width:  # never restart a basis that may span the whole graph
             capacity = max(-(-nodes // width) * width, keep)
         real = np.float32 if tol >= SINGLE_TOL else np.float64

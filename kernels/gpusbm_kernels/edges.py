@@ -11,6 +11,7 @@ from gpusbm_kernels.team import LANES, Array, Number, claim, int32, int64, lane,
 
 FILL = False  # count each row's entries, or write them
 BOTH_ENDS = False
+FARTHEST = 2.0**62  # beyond any cell, and still an int64
 SORTED_ROWS = 8  # rows that one team sorts
 
 
@@ -61,10 +62,7 @@ def draw_stripe(
         position = int64(-1)
         while True:
             gap, state = exponential(state, widths)
-            gap *= mean_gap
-            if gap >= area:
-                break
-            position += int64(gap) + 1
+            position += int64(min(gap * mean_gap, FARTHEST)) + 1
             if position >= area:
                 break
             row = top + (position >> bits)

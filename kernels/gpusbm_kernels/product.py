@@ -20,6 +20,7 @@ from gpusbm_kernels.team import (
     scatter,
     spread,
     store,
+    stream,
     total,
     uint64,
 )
@@ -28,6 +29,7 @@ PITCH = 2
 SPAN = CHUNK  # rows in a work item of the product
 ENTRY_LANES = 1  # lanes that split a row's entries
 VALUE_LANES = 1  # lanes that split a node's values
+AHEAD = 512  # entries; columns that are streamed leave the cache to the vector
 SCALED = False
 WEIGHTED = False
 HAS_DIAGONAL = False
@@ -85,6 +87,7 @@ def sum_entries(
             second = term(columns, weights, source, member, entry + ENTRY_LANES)
             third = term(columns, weights, source, member, entry + 2 * ENTRY_LANES)
             fourth = term(columns, weights, source, member, entry + 3 * ENTRY_LANES)
+            stream(columns, entry + AHEAD)
             summed = summed + ((first + second) + (third + fourth))
             entry += 4 * ENTRY_LANES
         left = spread(end - entry)

@@ -65,6 +65,10 @@ def scatter(vector: Array, index: Number, step: Number, pack: Pack) -> None:
     vector[index] = pack
 
 
+def stream(vector: Array, index: Number) -> None:
+    """A hint that this place, which need not exist, will soon be read, and only once."""
+
+
 def spread(value: Number) -> Pack:
     return REAL(value)
 

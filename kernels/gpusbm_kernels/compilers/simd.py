@@ -60,7 +60,7 @@ def stored_element(context: Any, array: Any) -> Any:
 
 def address(context: Any, builder: Any, array: Any, value: Any, index: Any, pointee: Any) -> Any:
     data = context.make_array(array)(context, builder, value).data
-    return builder.bitcast(builder.gep(data, [index], inbounds=True), pointee.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
 def convert(builder: Any, vector: Any, element: Any) -> Any:
@@ -117,6 +117,15 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return types.void(vector, types.int64, types.int64, pack), lower
 
+    def stream(typing: Any, vector: Any, index: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            place = address(context, builder, vector, values[0], values[1], ir.IntType(8))
+            kind = ir.FunctionType(ir.VoidType(), [place.type, INDEX, INDEX, INDEX])
+            prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(prefetch, [place, INDEX(0), INDEX(0), INDEX(1)])  # read, no reuse, data
+
+        return types.void(vector, types.int64), lower
+
     def spread(typing: Any, value: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             first = builder.insert_element(cgutils.get_null_value(pack.vector), values[0], INDEX(0))
@@ -143,7 +152,7 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return intrinsic(choose)
 
-    plain = {each.__name__: intrinsic(each) for each in (load, store, scatter, spread, fold)}
+    plain = {each.__name__: intrinsic(each) for each in (load, store, scatter, stream, spread, fold)}
     return plain | {
         "store_whole": plain["store"],
         "if_less": chooser("<"),
