@@ -32,8 +32,8 @@ def crossing(sizes: Floats, probs: Floats, weights: Floats, level: Floats) -> tu
     scaled = sizes * weights
     gap = (scaled * (level - probs)).sum(-1)
     extreme = np.where(weights > 0, probs > 0, probs == 1)
-    room = scaled * (extreme - level)
-    slack, rounding = room.sum(-1), 1e-14 * np.abs(room).sum(-1)
+    slack = (scaled * (extreme - level)).sum(-1)
+    rounding = 1e-15 * (np.abs(scaled) * (extreme + np.abs(level))).sum(-1)
 
     exponent, t = np.zeros(len(gap)), np.zeros(len(gap))
     inside = (gap > 0) & (slack > rounding)

@@ -24,8 +24,8 @@ def require_rival(model: SBM) -> None:
         raise OutsideConditions("One block leaves nothing to recover. Give two or more.")
 
 
-def require_planted(model: SBM) -> tuple[float, float]:
-    """(p, q) of a planted model with p > q, the setting of the slides."""
+def require_planted(model: SBM, *, assortative: bool = True) -> tuple[float, float]:
+    """(p, q) of a planted model, the setting of the slides. Assortative means p > q."""
     require_rival(model)
     parameters = planted_parameters(model)
     if parameters is None:
@@ -33,13 +33,13 @@ def require_planted(model: SBM) -> tuple[float, float]:
             "This is stated for planted models only. Give one p within blocks and one q across."
         )
     p, q = parameters
-    if p <= q:
+    if assortative and p <= q:
         raise OutsideConditions(f"This is stated for p > q, but p={p:g} and q={q:g}. Raise p.")
     return p, q
 
 
-def require_halves(model: SBM) -> tuple[float, float]:
-    """(p, q) of a planted model with p > q and two equal blocks, the setting of the lecture."""
+def require_halves(model: SBM, *, assortative: bool = True) -> tuple[float, float]:
+    """(p, q) of a planted model with two equal blocks, the setting of the lecture."""
     if model.k != 2 or model.sizes[0] != model.sizes[1]:
         raise OutsideConditions("This is stated for two equal blocks only. Give sizes [n/2, n/2].")
-    return require_planted(model)
+    return require_planted(model, assortative=assortative)

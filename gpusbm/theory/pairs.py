@@ -22,14 +22,6 @@ class Pairs(NamedTuple):
     blocks: Ints  # (m, c)
 
 
-def representatives(model: SBM) -> Ints:
-    """For each block, the first that is interchangeable with it in a planted model, (k,)."""
-    if planted_parameters(model) is None:
-        return np.arange(model.k)
-    _, first, kind = np.unique(model.sizes, return_index=True, return_inverse=True)
-    return first[kind]
-
-
 def distinct_pairs(model: SBM) -> Iterator[Pairs]:
     """Every ordered pair in chunks; of a planted model, one for each pair of sizes."""
     planted = planted_parameters(model) is not None
@@ -46,3 +38,11 @@ def distinct_pairs(model: SBM) -> Iterator[Pairs]:
             yield Pairs(own, rival, np.array([own, rival]).T)
         elif len(own):
             yield Pairs(own, rival, np.broadcast_to(np.arange(model.k), (len(own), model.k)))
+
+
+def multiplicity(model: SBM, own: int, rival: int) -> int:
+    """How many ordered pairs one of `distinct_pairs` stands for."""
+    if planted_parameters(model) is None:
+        return 1
+    like_own, like_rival = model.sizes == model.sizes[own], model.sizes == model.sizes[rival]
+    return int(like_own.sum() * (like_rival.sum() - like_own[rival]))

@@ -1,0 +1,69 @@
+"""The spectrum of the expected adjacency EA, and the noise that competes with it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpusbm.model import SBM
+from gpusbm.theory.chernoff import Floats
+from gpusbm.theory.conditions import require_rival
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationEigenpairs:
+    """The k eigenpairs of EA that are constant on blocks, largest eigenvalue first."""
+
+    values: Floats  # (k,)
+    rows: Floats  # (k, k), the row of U* for a node of each block: U* = rows[model.labels()]
+
+
+def population_eigenpairs(model: SBM) -> PopulationEigenpairs:
+    """The eigenpairs of EA that carry the blocks. Each vector's largest entry is positive.
+
+    The other n − k eigenvalues are 0 with self-loops. Without them, they are −probs[a, a],
+    n_a − 1 times for each block a.
+
+    Examples
+    --------
+    >>> population_eigenpairs(SBM.planted([50, 50], 0.5, 0.1, self_loops=True)).values.round(9)
+    array([30., 20.])
+    """
+    root = np.sqrt(model.sizes)
+    missing_loops = np.diag(model.probs.diagonal() * (not model.self_loops))
+    values, vectors = np.linalg.eigh(model.probs * np.outer(root, root) - missing_loops)
+    rows = vectors[:, ::-1] / root[:, None]
+    signs = np.sign(rows[np.abs(rows).argmax(0), np.arange(model.k)])
+    return PopulationEigenpairs(values[::-1], rows * signs)
+
+
+def bulk_edge(model: SBM) -> float:
+    """Twice the largest standard deviation of a degree: about where the noise eigenvalues end.
+
+    It is the semicircle's edge when all blocks have one degree variance, and lies above the
+    edge otherwise. In a sparse graph, hubs add eigenvalues beyond it.
+
+    Examples
+    --------
+    >>> bulk_edge(SBM([100], [[0.5]]))
+    10.0
+    """
+    return 2 * math.sqrt((model.probs * (1 - model.probs) @ model.sizes).max())
+
+
+def kesten_stigum(model: SBM) -> float:
+    """λ₂²/λ₁, for the two eigenvalues of probs·diag(sizes) that are largest in magnitude.
+
+    Above 1, the best efficient methods beat guessing on a sparse graph. It does not predict
+    adjacency spectral clustering, which can fail above 1 and, where degrees differ between
+    blocks, succeed below it.
+
+    Examples
+    --------
+    >>> round(kesten_stigum(SBM.planted([500, 500], 0.03, 0.01)), 9)  # (a − b)² / 2(a + b)
+    5.0
+    """
+    require_rival(model)
+    root = np.sqrt(model.sizes)
+    *_, second, first = np.sort(np.abs(np.linalg.eigvalsh(model.probs * np.outer(root, root))))
+    return float(second**2 / first) if first else 0.0
