@@ -138,6 +138,8 @@ def test_the_prediction_holds_at_the_limit_of_its_clearance():
         (SBM.planted([20, 20], 0.9, 0.1), "noisy a centre"),
         (sparse([500, 500], 30, 0), "ties"),
         (sparse([500, 501], 30, 0), "ties"),
+        (SBM.planted([43] * 4, 1 - 1e-9, 1.23e-6), "ties"),
+        (SBM.planted([323, 329], 1 - 1e-9, 0.688), "tenfold"),
         (sparse([1000] * 10, 100, 3), "too many centres"),
         (SBM.planted(range(1000, 1040), 0.9, 0.01), "unlike pairs"),
         (SBM.planted([100] * 1001, 0.9, 0.01), "at most 1000 blocks"),

@@ -25,10 +25,13 @@ from gpusbm.theory.spectrum import bulk_edge, population_eigenpairs
 MIN_CLEARANCE = 1.25  # of λ_k over the bulk's edge, which holds the expansion's ratio to 1/4
 MIN_BLOCK = 30  # the centre of a smaller block is too noisy to take as known
 MAX_CORRECTION = math.log(10)  # beyond this, the terms left out are not small either
+MAX_LATTICE_DROP = math.log(100)
 MAX_OVERLAP = 1.0  # further rivals that a node at a boundary is expected to cross to
 MAX_BLOCKS = 1000  # these two keep the answer quick
 MAX_PAIRS = 1000
 NEGLIGIBLE = 40  # a pair whose exponent is this far above the least adds nothing
+
+TIES_DECIDE = "With probabilities at or near 0 or 1, the errors hang on how ties fall"
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,9 @@ def _log_rate(model: SBM) -> float:
     if np.isinf(exponents).all():
         return -math.inf
     if np.isinf(t).any():
-        raise _withheld("With probabilities of 0 or 1, the errors hang on how ties fall")
+        raise _withheld(TIES_DECIDE)
 
-    terms = []
+    terms, smooth = [], -math.inf
     for i in np.flatnonzero(exponents < exponents.min() + NEGLIGIBLE):
         a, b = own[i], rival[i]
         probs = tilted(model.probs[a], t[i] * weights[i])
@@ -95,7 +98,12 @@ def _log_rate(model: SBM) -> float:
         share = multiplicity(model, a, b) * model.sizes[a] / model.n * once
         factor = _log_tail_factor(reach[a], probs, weights[i], t[i], noise, shift)
         terms.append(math.log(share) + factor - exponents[i])
-    return float(np.logaddexp.reduce(terms))
+        smooth = max(smooth, math.log(share / (1 + math.sqrt(exponents[i]))) - exponents[i])
+    log_rate = float(np.logaddexp.reduce(terms))
+    # A smooth tail is about exp(−J)/√J. Far below that, the shift has ruled out one lattice point.
+    if log_rate < smooth - MAX_LATTICE_DROP:
+        raise _withheld(TIES_DECIDE)
+    return log_rate
 
 
 def _checked_pairs(model: SBM) -> tuple[list[int], list[int]]:
@@ -172,4 +180,4 @@ def _log_tail_factor(
     phases, s = 1j * np.outer(y, weights), t + 1j * y
     log_transform = (np.log1p(probs * np.expm1(phases)) - probs * phases) @ sizes
     integrand = np.exp(log_transform + s * shift + (s * noise) ** 2 / 2) / s
-    return math.log(integrand.real.sum() * step / math.pi)
+    return math.log(max(integrand.real.sum() * step / math.pi, 1e-300))  # rounding can pass 0
