@@ -1,11 +1,27 @@
 import pytest
 
 from gpusbm.backends import why_no_gpu
+from tests.emulation import require_tools
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture
+def emulation():
+    """Makes device "gpu" the emulated one, and gives its count of copies, waits and launches."""
+    require_tools()
+    from tests.emulation.device import emulated
+
+    with emulated() as traffic:
+        yield traffic
+
+
+@pytest.fixture(params=["cpu", "emulated", "gpu"])
 def device(request):
     """The value for `device=`: one test body runs on every backend."""
+    if request.param == "emulated":
+        if request.node.get_closest_marker("large"):
+            pytest.skip("too much work for the emulated GPU")
+        request.getfixturevalue("emulation")
+        return "gpu"
     if request.param == "gpu" and (obstacle := why_no_gpu()):
         pytest.skip(obstacle)
     return request.param

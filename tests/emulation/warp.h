@@ -1,0 +1,18 @@
+// What a kernel built for the host shares with the scheduler in warp.cc.
+// It includes nothing, since it is compiled again for every kernel.
+#pragma once
+
+using Bits = unsigned long long;
+
+struct Index { unsigned x; };
+extern Index threadIdx, blockIdx, blockDim, gridDim;
+
+[[noreturn]] void fault(const char* format, long first = 0, long second = 0);
+
+// `site` identifies the chain of calls in the source that led here.
+void barrier(Bits site);
+Bits shuffle(Bits site, Bits value, int distance);
+
+// Every access to an array is reported, so that a race is caught whichever lane wins it.
+void note_read(const void* address);
+void note_write(const void* address);
