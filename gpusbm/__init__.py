@@ -5,6 +5,7 @@ from gpusbm.clustering import Clustering, cluster
 from gpusbm.comparison import misclustering_rate
 from gpusbm.graphs.graph import Graph
 from gpusbm.graphs.sampling import sample
+from gpusbm.graphs.trimming import trim
 from gpusbm.model import SBM
 from gpusbm.montecarlo.estimation import estimate
 from gpusbm.montecarlo.result import Estimate, Interrupted
@@ -27,4 +28,5 @@ __all__ = [
     "sample",
     "theory",
     "top_eigenpairs",
+    "trim",
 ]

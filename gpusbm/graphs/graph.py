@@ -1,34 +1,151 @@
 """One graph, as users hold it."""
 
+import dataclasses
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpusbm.backends import Array
+from gpusbm.backends import Array, Backend, backend_for
 from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.rows import Rows
+from gpusbm.memory import moved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """An undirected graph on one device. `sample` and `trim` make them."""
+    """An undirected graph on one device. `sample` and `trim` make them.
 
-    batch: Batch  # of one
-    seed: int | None = None  # if it was sampled
+    It never changes. Every array that it hands out is a copy, but for the indices of `to_cupy`.
+    A pickled graph comes back on the device that it was on.
+
+    Attributes
+    ----------
+    seed : int or None
+        The seed that it was sampled from.
+
+    Examples
+    --------
+    >>> from gpusbm import SBM, sample
+    >>> graph = sample(SBM.planted([3, 2], 1, 0), seed=1, device="cpu")
+    >>> graph
+    Graph(n_nodes=5, n_edges=4, seed=1, device='cpu')
+    >>> graph.degrees
+    array([2, 2, 2, 1, 1])
+    """
+
+    batch: Batch  # of one; the engine's own arrays, and no part of the interface
+    seed: int | None = None
 
     @property
     def n_nodes(self) -> int:
         return int(self.batch.nodes[0])
 
+    @functools.cached_property
+    def n_edges(self) -> int:
+        """The number of undirected edges. A loop counts once."""
+        with self.batch.backend.current():
+            loops = dataclasses.replace(Rows.of(self.batch), weights=None).survey().loops
+        return (int(self.batch.entries[0]) + loops) // 2
+
+    @property
+    def device(self) -> str:
+        """Where it lives: "cpu" or "cuda:N"."""
+        return self.batch.backend.name
+
     @property
     def degrees(self) -> Array:
-        """Each node's number of neighbours, (n,). A loop counts once."""
-        return self.batch.offsets[1:] - self.batch.offsets[:-1]
+        """Each node's number of neighbours, (n,) int64. A loop counts once."""
+        with self.batch.backend.current():
+            return self.batch.offsets[1:] - self.batch.offsets[:-1]
+
+    @property
+    def weights(self) -> Array | None:
+        """The weight of each column of `to_edge_index`, or None if all are 1."""
+        with self.batch.backend.current():
+            return None if self.batch.weights is None else self.batch.weights.copy()
+
+    def to(self, device: str) -> "Graph":
+        """The same graph on "cpu", "gpu" or "cuda:N"."""
+        stays = device == "auto" or (device == "gpu" and self.device != "cpu")
+        return self if stays else Graph(on_backend(self.batch, backend_for(device)), self.seed)
 
     def to_scipy(self) -> Any:
+        """The adjacency as a ``scipy.sparse.csr_array``; float32 ones if there are no weights."""
         from scipy.sparse import csr_array
 
-        download = self.batch.backend.download
-        columns = download(self.batch.columns)
-        parts = np.ones(len(columns), np.float32), columns, download(self.batch.offsets)
-        return csr_array(parts, shape=(self.n_nodes,) * 2, copy=True)
+        values, columns, offsets = csr_parts(self.to("cpu").batch)
+        parts = values, columns.copy(), offsets
+        return csr_array(parts, shape=(self.n_nodes, self.n_nodes))
+
+    def to_cupy(self) -> Any:
+        """The adjacency as a ``cupyx.scipy.sparse.csr_matrix``, moved to a GPU if need be.
+
+        Below 2³¹ entries its ``indices`` are the graph's own memory. Do not write to them, as
+        ``eliminate_zeros`` or a change of pattern in place might: take a ``copy()`` first.
+        """
+        batch = self.to("gpu").batch
+        from cupyx.scipy.sparse import csr_matrix
+
+        with batch.backend.current():
+            matrix = csr_matrix(csr_parts(batch), shape=(self.n_nodes, self.n_nodes))
+        matrix.has_canonical_format = True  # or CuPy would sort the shared indices in place
+        return matrix
+
+    def to_edge_index(self) -> Array:
+        """The edges in both directions, sorted, as PyG wants them: (2, entries) int64.
+
+        It is a NumPy or CuPy array on the graph's device, which ``torch.from_dlpack`` takes
+        without a copy.
+
+        Examples
+        --------
+        >>> from gpusbm import SBM, sample
+        >>> sample(SBM.planted([2, 1], 1, 0), device="cpu").to_edge_index()
+        array([[0, 1],
+               [1, 0]])
+        """
+        backend = self.batch.backend
+        with backend.current():
+            edge_index = backend.empty((2, len(self.batch.columns)), np.int64)
+            edge_index[0] = Rows.of(self.batch).row_of_each_entry()
+            edge_index[1] = self.batch.columns
+        return edge_index
+
+    def __repr__(self) -> str:
+        weighted = "" if self.batch.weights is None else ", weighted=True"
+        seed = "" if self.seed is None else f", seed={self.seed}"
+        counts = f"n_nodes={self.n_nodes}, n_edges={self.n_edges}"
+        return f"Graph({counts}{weighted}{seed}, device={self.device!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        batch = self.to("cpu").batch
+        return restore, (batch.offsets, batch.columns, batch.weights, self.seed, self.device)
+
+
+def restore(
+    offsets: Array, columns: Array, weights: Array | None, seed: int | None, device: str
+) -> Graph:
+    """A graph from its pickle."""
+    batch = Rows(backend_for("cpu"), offsets, columns, weights).as_batch()
+    return Graph(batch, seed).to(device)
+
+
+def on_backend(batch: Batch, backend: Backend) -> Batch:
+    """The batch with another backend. Its arrays are copied only to another device."""
+    with backend.current():
+        offsets, columns = moved(batch.offsets, backend), moved(batch.columns, backend)
+        weights = None if batch.weights is None else moved(batch.weights, backend)
+    return dataclasses.replace(
+        batch, backend=backend, offsets=offsets, columns=columns, weights=weights
+    )
+
+
+def csr_parts(batch: Batch) -> tuple[Array, Array, Array]:
+    """Fresh values, the columns, and fresh offsets of the same type, as sparse libraries want."""
+    backend, entries = batch.backend, len(batch.columns)
+    index = np.int32 if entries < 2**31 else np.int64
+    weights = batch.weights
+    values = backend.xp.ones(entries, np.float32) if weights is None else weights.copy()
+    return values, backend.upload(batch.columns, index), batch.offsets.astype(index)

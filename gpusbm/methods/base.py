@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch
-from gpusbm.rounding.lloyd import Points, group
+from gpusbm.rounding.engines import DEFAULT_ENGINE, group_with
+from gpusbm.rounding.lloyd import Points
 from gpusbm.spectral.lanczos import Solver
 from gpusbm.spectral.operator import kept_nodes
 
@@ -30,6 +31,7 @@ class Method(ABC):
     """A frozen dataclass whose fields are the method's options. It never sees the truth."""
 
     name: ClassVar[str]
+    kmeans_engine: str = DEFAULT_ENGINE  # an option of the methods that make it a field
 
     def check(self, k: int) -> None:  # noqa: B027
         """Raise ValueError if the method cannot find k clusters."""
@@ -43,4 +45,4 @@ class Method(ABC):
         points = Points(
             batch.backend, embedding.coordinates, kept_nodes(batch), dimensions, batch.size_class
         )
-        return group(points, k, seed).labels
+        return group_with(self.kmeans_engine, points, k, seed).labels

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.tau import Tau, degree_limits
 from gpusbm.methods.base import Embedding, Method
+from gpusbm.rounding.engines import DEFAULT_ENGINE, require_engine
 from gpusbm.spectral.lanczos import Solver, Spectrum, lanczos
 from gpusbm.spectral.operator import Operator, kept_nodes
 from gpusbm_kernels.degrees import weigh_hubs
@@ -25,8 +26,10 @@ class Trimmed(Method):
     name = "trimmed"
 
     tau: Tau = "auto"
+    kmeans_engine: str = DEFAULT_ENGINE
 
     def check(self, k: int) -> None:
+        require_engine(self.kmeans_engine)
         if self.tau != "auto":
             degree_limits(self.tau, np.ones(1))
 

@@ -30,6 +30,7 @@ def estimate(
     *,
     tau: Tau | None = None,
     c: float | None = None,
+    kmeans_engine: str | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int | None = None,
     threads: int | None = None,
@@ -42,7 +43,7 @@ def estimate(
     Parameters
     ----------
     model : SBM
-    method, tau, c, tol, max_iter
+    method, tau, c, kmeans_engine, tol, max_iter
         As in `cluster`, except that ``tau="theorem"`` is 20np from the model's largest p.
     estimator : "auto" or "plain"
     trials : int, optional
@@ -77,7 +78,7 @@ def estimate(
         tau = THEOREM_FACTOR * model.n * float(model.probs.max())
     experiment = Experiment(
         model,
-        make_method(method, model.k, tau=tau, c=c),
+        make_method(method, model.k, tau=tau, c=c, kmeans_engine=kmeans_engine),
         Solver.checked(tol, max_iter, seed=0),
         checks.seed_or_fresh(seed),
     )

@@ -7,19 +7,25 @@ import numpy as np
 
 from gpusbm import checks
 from gpusbm.backends import Array, Backend
-from gpusbm.graphs.inputs import as_graph
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.inputs import taken
+from gpusbm.graphs.several import Outcome, cluster_count, for_each_graph, only_row
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver, lanczos, solver_bytes
 from gpusbm.spectral.operator import Operator
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenpairs:
-    """Leading eigenpairs, largest eigenvalue first."""
+    """Leading eigenpairs, largest eigenvalue first.
+
+    With `ptr`, every field but `vectors` has a leading axis over the graphs, and each graph's rows
+    of `vectors` are its own eigenvectors.
+    """
 
     values: Array  # (k,)
     vectors: Array  # (n, k), orthonormal columns; the entry of largest magnitude is positive
     residuals: Array  # (k,), |Av − λv| relative to the largest eigenvalue
-    products: int
+    products: Any  # int
 
 
 class NotConverged(RuntimeError):
@@ -42,6 +48,9 @@ def top_eigenpairs(
     graph: Any,
     k: int,
     *,
+    n_nodes: int | None = None,
+    weights: Any = None,
+    ptr: Any = None,
     tol: float = DEFAULT_TOL,
     max_iter: int | None = None,
     which: str = "largest",
@@ -53,8 +62,10 @@ def top_eigenpairs(
 
     Parameters
     ----------
-    graph : Graph, or a sparse or dense adjacency
+    graph : Graph, a sparse or dense adjacency, or an edge list
     k : int
+    n_nodes, weights, ptr
+        As in `cluster`.
     tol : float
         The residual to reach, relative to the largest eigenvalue or, if that is less, to twice a
         pair's own. Below 1e-4 the solve and the vectors are float64; otherwise float32.
@@ -65,6 +76,7 @@ def top_eigenpairs(
     seed : int
         Of the start vectors.
     device : "auto", "cpu", "gpu" or "cuda:N"
+        Where to work; by default where the graph is. Results go back to where the graph is.
     threads : int, optional
 
     Raises
@@ -78,22 +90,29 @@ def top_eigenpairs(
     """
     solver = Solver.checked(tol, max_iter, seed)
     by_magnitude = checks.one_of("which", which, ("largest", "magnitude")) == "magnitude"
-    batch = as_graph(graph, device, threads).batch
-    backend, n = batch.backend, int(batch.nodes[0])
-    k = checks.cluster_count(k, n)
-    backend.require_memory(solver_bytes(backend, n, k, solver.tol, rough=False), "This solve")
-    with backend.current():
+
+    def solve(batch: Batch) -> Outcome:
+        backend = batch.backend
         found = lanczos(Operator(batch), k, solver, by_magnitude=by_magnitude)
-        order = np.argsort(-found.values[0], kind="stable")
-        vectors = with_fixed_signs(backend, found.vectors[0, backend.upload(order), :n])
-        values, residuals = (backend.upload(v[0, order]) for v in (found.values, found.residuals))
-    result = Eigenpairs(values, vectors.T, residuals, int(found.products[0]))
-    if not found.converged[0]:
+        graphs, order = np.arange(len(batch))[:, None], np.argsort(-found.values, kind="stable")
+        vectors = found.vectors[backend.upload(graphs), backend.upload(order)]
+        values, residuals = found.values[graphs, order], found.residuals[graphs, order]
+        rows = [values, residuals, found.products, found.converged]
+        return [with_fixed_signs(backend, vectors)], rows
+
+    with taken(graph, device, threads, n_nodes=n_nodes, weights=weights, ptr=ptr) as (place, batch):
+        backend, k = place.backend, cluster_count(batch, k)
+        (vectors,), (*rows, converged) = for_each_graph(
+            batch, solve, lambda n: solver_bytes(backend, n, k, solver.tol, False), "This solve"
+        )
+        values, residuals, products = rows if ptr is not None else map(only_row, rows)
+        result = Eigenpairs(*map(place.give, (values, vectors, residuals)), products)
+    if not converged.all():
         raise NotConverged.after(solver, result)
     return result
 
 
 def with_fixed_signs(backend: Backend, vectors: Array) -> Array:
-    """The rows of `vectors`, each turned so that its entry of largest magnitude is positive."""
-    turned = (vectors.max(axis=1) < -vectors.min(axis=1))[:, None]
+    """The vectors along the last axis, each with its entry of largest magnitude made positive."""
+    turned = (vectors.max(axis=-1) < -vectors.min(axis=-1))[..., None]
     return backend.xp.where(turned, -vectors, vectors)

@@ -14,14 +14,20 @@ import numpy as np
 
 from tests.emulation import DeviceFault
 
-FUNCTIONS = ["arange", "cumsum", "where", "zeros"]
-METHODS = ["all", "any", "astype", "copy", "fill", "max", "mean", "min", "ravel", "reshape", "sum"]
+FUNCTIONS = [
+    "arange", "argsort", "bincount", "concatenate", "cumsum", "flatnonzero", "isfinite", "isnan",
+    "ones", "searchsorted", "sort", "unique", "where", "zeros",
+]  # fmt: skip
+METHODS = [
+    "all", "any", "argmax", "astype", "copy", "fill", "max", "mean", "min", "ravel", "reshape",
+    "sum", "view",
+]  # fmt: skip
 OPERATORS = ["abs", "eq", "ge", "getitem", "gt", "invert", "le", "lt", "ne", "neg", "setitem"]
 ARITHMETIC = ["add", "and", "floordiv", "lshift", "mod", "mul", "or", "rshift", "sub", "truediv"]
 ATTRIBUTES = ["dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size"]
 
 # These only move or overwrite elements, so it is no fault if some were never written.
-BLIND = {"__getitem__", "__setitem__", "copy", "fill", "ravel", "reshape", "transpose"}
+BLIND = {"__getitem__", "__setitem__", "copy", "fill", "ravel", "reshape", "transpose", "view"}
 # These wait for the device, because the size of their result depends on the data.
 WAITING = {"bincount", "flatnonzero", "nonzero", "repeat", "unique"}
 

@@ -1,0 +1,126 @@
+"""Checking, merging and trimming the entries of one adjacency. `graph` is always 0."""
+
+from gpusbm_kernels.draws import GOLDEN, mix
+from gpusbm_kernels.team import (
+    LANES,
+    Array,
+    Number,
+    float64,
+    int32,
+    int64,
+    lane,
+    team_argmax,
+    team_sum,
+    uint64,
+)
+
+ROWS = 256  # in a work item
+WEIGHTED = False
+FILL = False
+
+
+def survey_rows(
+    graph: Number,
+    part: Number,
+    offsets: Array,
+    columns: Array,
+    weights: Array,
+    bits: Array,
+    balances: Array,
+    found: Array,
+) -> None:
+    """Kernel: one part's faults, loops, weights other than 1 and largest weight, and its balance.
+
+    Nothing about the rows is trusted. A fault is an offset or column out of order or range, or a
+    weight that is not positive. An entry above the diagonal adds a hash of its two ends and its
+    weight's `bits` to the balance and one below subtracts it, so mirror images cancel.
+    """
+    nodes = int64(offsets.shape[0]) - 1
+    length = nodes // int64(found.shape[0]) + 1
+    faults = int64(0)
+    loops = int64(0)
+    others = int64(0)
+    largest = 0.0
+    balance = uint64(0)
+    for row in range(part * length, min(part * length + length, nodes)):
+        begin = int64(offsets[row])
+        end = int64(offsets[row + 1])
+        if begin < 0 or end < begin or end > int64(columns.shape[0]):
+            faults += 1
+            continue
+        for entry in range(begin + lane(), end, LANES):
+            column = int64(columns[uint64(entry)])
+            before = int64(columns[uint64(entry - 1)]) if entry > begin else int64(-1)
+            faults += int64(column <= before) + int64(column >= nodes)
+            loops += int64(column == row)
+            key = (uint64(min(row, column)) << uint64(32)) + uint64(max(row, column))
+            key = key * GOLDEN
+            if WEIGHTED:
+                weight = float64(weights[uint64(entry)])
+                faults += 1 - int64(weight > 0.0)
+                others += int64(weight != 1.0)
+                largest = max(largest, weight)
+                key = key + uint64(bits[uint64(entry)])
+            balance = balance + mix(key) * uint64(int64(column > row) - int64(column < row))
+    faults = team_sum(faults)
+    loops = team_sum(loops)
+    others = team_sum(others)
+    balance = team_sum(balance)
+    largest, _ = team_argmax(largest, lane())
+    if lane() == 0:
+        balances[part] = balance
+        found[part, 0] = float64(faults)
+        found[part, 1] = float64(loops)
+        found[part, 2] = float64(others)
+        found[part, 3] = largest
+
+
+def name_rows(graph: Number, part: Number, offsets: Array, rows: Array) -> None:
+    """Kernel: the row of each entry of some rows."""
+    for row in range(part * ROWS, min(part * ROWS + ROWS, int64(offsets.shape[0]) - 1)):
+        for entry in range(offsets[row] + lane(), offsets[row + 1], LANES):
+            rows[uint64(entry)] = row
+
+
+def merge_runs(
+    graph: Number, part: Number, bounds: Array, values: Array, sums: Array, highest: Array
+) -> None:
+    """Kernel: the sum, in stored order, and the highest of the values in each of some runs."""
+    for run in range(part * ROWS + lane(), min(part * ROWS + ROWS, int64(sums.shape[0])), LANES):
+        summed = values[bounds[run]]
+        top = summed
+        for entry in range(bounds[run] + 1, bounds[run + 1]):
+            summed += values[entry]
+            top = max(top, values[entry])
+        sums[run] = summed
+        highest[run] = top
+
+
+def trim_rows(
+    graph: Number,
+    part: Number,
+    kept: Array,
+    offsets: Array,
+    columns: Array,
+    weights: Array,
+    new_offsets: Array,
+    new_columns: Array,
+    new_weights: Array,
+) -> None:
+    """Kernel: count each row's entries between kept nodes, or with `FILL` copy them."""
+    nodes = int64(offsets.shape[0]) - 1
+    for row in range(part * ROWS + lane(), min(part * ROWS + ROWS, nodes), LANES):
+        place = int64(0)
+        if FILL:
+            place = new_offsets[row]
+        if kept[row]:
+            for entry in range(offsets[row], offsets[row + 1]):
+                column = int32(columns[uint64(entry)])
+                if kept[uint64(column)]:
+                    if FILL:
+                        new_columns[uint64(place)] = column
+                        if WEIGHTED:
+                            new_weights[uint64(place)] = weights[uint64(entry)]
+                    place += 1
+        if not FILL:
+            new_offsets[row + 1] = place
