@@ -1,0 +1,48 @@
+"""What a reader must know before quoting an estimate, in words."""
+
+from collections.abc import Iterator
+
+from gpusbm import Estimate
+from gpusbm.montecarlo.estimation import DEFAULT_PRECISION
+
+
+def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
+    """`precision` is the one that was asked for, if any."""
+    of_all = f"of {result.trials:,} trials"
+    if result.stopped == "interrupt":
+        yield f"Interrupted: this is the estimate from the first {result.trials:,} trials."
+    elif result.stopped == "limit" or (result.stopped == "trials" and precision is not None):
+        yield shortfall(result, precision or DEFAULT_PRECISION)
+    if result.trials == 1:
+        yield "One trial shows no variation, so it gives no interval. Run two or more."
+    if result.rate == 0:
+        bound = f": it is below {result.high:.3g} at 95% confidence" if result.trials > 1 else ""
+        yield f"No error was seen. That does not make the rate 0{bound}."
+    if result.collapsed:
+        yield (
+            f"{result.collapsed:,} {of_all} collapsed: some block was found hardly better than "
+            "by guessing. They count toward the rate."
+        )
+    if result.unconverged:
+        yield (
+            f"{result.unconverged:,} {of_all} did not converge and were scored as they stood, "
+            "so the rate may be the solver's and not the method's. Raise --max-iter."
+        )
+    if result.trimmed_trials:
+        each = result.trimmed_nodes * result.trials / result.trimmed_trials
+        yield (
+            f"{result.trimmed_trials:,} {of_all} were trimmed, losing the edges of {each:,.1f} "
+            f"nodes on average. The lowest tau was {result.tau:g}."
+        )
+
+
+def shortfall(result: Estimate, precision: float) -> str:
+    cause = "--trials" if result.stopped == "trials" else "the default limit on work"
+    reached = ""
+    if result.rate > 0 and result.trials > 1:
+        half_width = (result.high - result.low) / (2 * result.rate)
+        reached = f", with a half-width of {half_width:.2g} of the rate"
+    return (
+        f"Stopped short of confirming precision {precision:g}, at {cause}{reached}. "
+        "Give a larger --trials."
+    )

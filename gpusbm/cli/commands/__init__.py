@@ -1,0 +1,7 @@
+"""One module for each command: its summary as docstring, `EXAMPLES`, `add_arguments` and `run`."""
+
+from gpusbm.cli.commands import bench, estimate, info, sample, theory
+
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module for module in (estimate, theory, sample, bench, info)
+}

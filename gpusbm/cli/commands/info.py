@@ -1,0 +1,32 @@
+"""Show the devices and library versions, and why a GPU is not in use."""
+
+from argparse import ArgumentParser, Namespace
+
+from gpusbm.backends.base import size_in_words
+from gpusbm.cli.output import print_fields, print_json
+
+EXAMPLES = """\
+examples:
+  gpusbm info
+  gpusbm info --json
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """There are none but --json."""
+
+
+def run(args: Namespace) -> None:
+    from gpusbm.cli.machine import describe_machine
+
+    machine = describe_machine()
+    if args.json:
+        print_json(machine)
+        return
+    devices = {
+        each["device"]: f"{each['hardware']}, {size_in_words(each['free_memory'])} free"
+        for each in machine["devices"]
+    }
+    if machine["why_no_gpu"]:
+        devices["gpu"] = f"none: {machine['why_no_gpu']}"
+    print_fields(devices | {"platform": machine["platform"]} | machine["versions"])

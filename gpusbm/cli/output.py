@@ -1,0 +1,74 @@
+"""Results go to stdout; progress and the library's log go to stderr."""
+
+import contextlib
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+LISTED = 8  # items that a line shows; JSON has them all
+
+
+def print_json(fields: Mapping[str, Any]) -> None:
+    print(json.dumps(fields, allow_nan=False))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    print_table([(name, str(value)) for name, value in fields.items()])
+
+
+def listed(values: Sequence[float], spec: str = ".4g") -> str:
+    more = f" and {len(values) - LISTED:,} more" if len(values) > LISTED else ""
+    return ", ".join(format(value, spec) for value in values[:LISTED]) + more
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A callback for the trials done and planned, or None if nobody is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=" trials", leave=False, dynamic_ncols=True) as bar:
+
+        def advance(done: int, planned: int) -> None:
+            bar.total = planned
+            bar.update(done - bar.n)
+
+        yield advance
+
+
+class OnceEach(logging.Handler):
+    """Shows each message once, above any progress bar. Every kernel says that it is compiling."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        if (message := record.getMessage()) not in self.shown:
+            self.shown.add(message)
+            tqdm.write(message, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def log_to_stderr() -> Iterator[None]:
+    log, handler = logging.getLogger("gpusbm"), OnceEach()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
