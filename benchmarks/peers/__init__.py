@@ -1,0 +1,1 @@
+"""The same trial as a careful user of other libraries writes it."""

@@ -1,0 +1,179 @@
+"""The profiler, the peers and the GPU check, with NumPy and SciPy standing in for CuPy."""
+
+import json
+import sys
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+import scipy.sparse as sp
+from scipy.sparse.linalg import eigsh
+
+from benchmarks import __main__ as command
+from benchmarks import gpu_check, many_edges, parity, processes
+from benchmarks.cases import CASES, Case
+from benchmarks.peers import stock_cupy, tuned_scipy
+from benchmarks.peers.pipeline import Pipeline
+from gpusbm import SBM, profiling
+from gpusbm.backends import backend_for
+from gpusbm.methods import make_method
+from gpusbm.montecarlo.trials import Experiment
+from gpusbm.spectral.lanczos import Solver
+
+STAND_IN = Pipeline(
+    np, partial(stock_cupy.adjacency, np, sp.csr_matrix), eigsh, partial(stock_cupy.kmeans, np)
+)
+PEERS = pytest.mark.parametrize("peer", [tuned_scipy.PIPELINE, STAND_IN], ids=["scipy", "cupy"])
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def test_timing_changes_no_result_and_reaches_every_stage(device):
+    backend, watch = backend_for(device), profiling.Stopwatch()
+    experiment = Experiment(Case(100).model, make_method("trimmed", 2), Solver(), seed=1)
+    timed = experiment.run_batch(profiling.timed(backend, watch).for_one_worker(), range(1))
+    plain = experiment.run_batch(backend, range(1))
+    assert (timed.errors.tolist(), timed.products) == (plain.errors.tolist(), plain.products)
+    (spent,) = watch.spent.values()
+    assert set(spent) == {*profiling.STAGES.values(), "transfer"}
+
+
+def test_batches_side_by_side_do_not_count_their_time_twice():
+    found = profiling.profile(Case(1000).model, "cpu", trials=200, threads=4, seconds=0)
+    assert min(found.stages.values()) > 0  # "other" is the wall's time less all the rest
+
+
+def test_a_run_that_compiles_is_never_the_one_that_counts(monkeypatch):
+    clock, seen = [0.0], set()
+
+    def run(trials):
+        clock[0] += trials / 1000 + 30 * (trials not in seen)
+        seen.add(trials)
+
+    monkeypatch.setattr(profiling, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    timing = profiling.time_warm(run, 2, seconds=1)
+    assert timing.seconds == pytest.approx(timing.trials / 1000)
+    assert 0.5 <= timing.seconds <= 2
+
+
+@PEERS
+def test_a_peer_samples_the_model(peer):
+    model = SBM([300, 100], [[0.1, 0.02], [0.02, 0.3]])
+    graph = peer.adjacency(*peer.edges(model, np.random.default_rng(0)), 400).toarray()
+    assert len(np.unique(graph)) == 2
+    assert (graph == graph.T).all()
+    assert not graph.diagonal().any()
+    edges = graph > 0
+    counts = edges[:300, :300].sum() / 2, edges[300:, 300:].sum() / 2, edges[:300, 300:].sum()
+    assert (np.abs(np.subtract(counts, (4485, 1485, 600))) < 5 * np.array([64, 32, 24])).all()
+
+
+def test_gaps_go_on_until_the_draws_run_out():
+    no_gaps = SimpleNamespace(standard_exponential=np.zeros)
+    assert STAND_IN.successes(100, 0.01, no_gaps).tolist() == list(range(100))
+
+
+@PEERS
+def test_a_peer_reaches_the_known_rate(peer):
+    trials = stock_cupy.runner(peer, Case(1000).model)(100)
+    assert np.mean([each.errors for each in trials]) / 1000 == pytest.approx(0.01898, abs=0.0025)
+
+
+def test_array_kmeans_ends_with_each_point_nearest_its_own_mean():
+    rng = np.random.default_rng(0)
+    truth = np.repeat(np.arange(5), 1000)
+    points = ((5 * np.eye(5))[truth] + rng.normal(size=(5000, 5))).astype(np.float32) / 1000
+    labels = stock_cupy.kmeans(np, points, 5)
+    means = np.stack([points[labels == each].mean(axis=0) for each in range(5)])
+    assert (((points[:, None] - means) ** 2).sum(axis=2).argmin(axis=1) == labels).all()
+    assert STAND_IN.errors(labels, SBM.planted([1000] * 5, 1, 0)) < 25
+
+
+def test_the_stock_matrix_has_a_leading_eigenvalue_near_one():
+    graph = STAND_IN.adjacency(*STAND_IN.edges(Case(1000).model, np.random.default_rng(0)), 1000)
+    assert 1 < eigsh(graph, 1)[0][0] < 1.1
+
+
+def test_stock_eigsh_is_never_run_where_it_overruns(monkeypatch):
+    with pytest.raises(ValueError, match="unsafe"):
+        stock_cupy.runner(STAND_IN, CASES["1e8"].model)
+    monkeypatch.setattr(command, "why_absent", lambda side: None)
+    pairs = command.parse([]).pairs
+    largest = {side: CASES[case].n for side, case in pairs}
+    assert largest == {"gpu": 3e8, "cupy": 5e7, "cuml": 5e7, "cpu": 1e8, "scipy": 1e8}
+
+
+def test_the_benchmark_writes_both_sides_and_a_figure(tmp_path):
+    profiling.profile(CASES["1e3"].model, "cpu", trials=1)  # or the child would compile as well
+    options = "--cases 1e3 --sides cpu scipy --seconds 0.05 --out"
+    assert command.main([*options.split(), str(tmp_path)]) == 0
+    report = json.loads((tmp_path / "benchmarks.json").read_text())
+    assert [row["side"] for row in report["rows"]] == ["cpu", "scipy"]
+    for row in report["rows"]:
+        assert row["rate"] == pytest.approx(0.019, abs=0.012)
+        assert 2e7 < row["peak_memory"] / row.get("workers", 1) < 2e9
+    assert (tmp_path / "benchmarks.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_spent_budget_fails_the_rest_and_keeps_the_file(tmp_path):
+    assert command.main(["--cases=1e3", "--sides=cpu", "--budget=0", f"--out={tmp_path}"]) == 1
+    assert "budget" in json.loads((tmp_path / "benchmarks.json").read_text())["rows"][0]["failed"]
+
+
+def test_children_choose_their_own_blas_kernels(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    monkeypatch.setenv("OPENBLAS_L2_SIZE", "1")
+    output = processes.run_limited(python("import os; print(*os.environ)"), 60).output
+    assert "PYTHONPATH" in output
+    assert not {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"} & set(output.split())
+
+
+def test_a_step_past_its_limit_is_ended_with_its_children():
+    outcome = processes.run_limited(["sh", "-c", "sleep 600 & echo $!; wait"], 1)
+    assert outcome.status is None
+    try:
+        orphan = psutil.Process(int(outcome.output))
+        psutil.wait_procs([orphan], timeout=1)
+        assert orphan.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        pass
+
+
+def test_the_gpu_check_carries_on_past_failures(tmp_path, capsys):
+    steps = {"bad": python("1 / 0"), "absent": [str(tmp_path / "absent")], "good": python("")}
+    assert gpu_check.report(gpu_check.side_by_side(steps, 60), tmp_path / "log") == 1
+    table = dict(line.split()[:2] for line in capsys.readouterr().out.splitlines()[-3:])
+    assert table == {"bad": "FAILED", "absent": "FAILED", "good": "passed"}
+    assert "ZeroDivisionError" in (tmp_path / "log").read_text()
+
+
+def test_the_gpu_check_does_not_pass_by_skipping(monkeypatch):
+    monkeypatch.setattr(gpu_check, "why_no_gpu", lambda: "there is none")
+    with pytest.raises(SystemExit, match="2"):
+        gpu_check.main([])
+
+
+def test_parity_forgives_only_names_and_boundary_nodes():
+    seen = parity.observe(*parity.CHECKS["small"], "cpu")
+    order = np.argsort(np.abs(seen["embedding"][:, 1]))
+
+    def agrees(**changes):
+        return parity.compare(seen, seen | changes, 2, 1e-3)[0]
+
+    assert agrees(labels=1 - seen["labels"])
+    assert agrees(labels=seen["labels"] ^ (np.arange(1000) == order[0]))
+    assert not agrees(labels=seen["labels"] ^ (np.arange(1000) == order[500]))
+    assert not agrees(columns=seen["columns"][::-1])
+    assert not agrees(eigenvalues=seen["eigenvalues"] * 1.01)
+    assert not agrees(eigenvalues=seen["eigenvalues"] * np.nan)
+    assert not agrees(errors=seen["errors"] + 10)
+
+
+def test_the_edge_check_holds_on_small_cliques():
+    assert many_edges.EDGES == many_edges.BLOCK * (many_edges.BLOCK - 1) > 2**30
+    assert many_edges.faults(10, 90, "cpu") == []
+    assert many_edges.faults(10, 91, "cpu") == ["90 edges, not 91"]
