@@ -1,0 +1,38 @@
+# Needs only Python 3.11 or later. Everything is installed into $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= results
+BIN := $(VENV)/bin
+
+# The extra that brings CuPy, for gpu-check: cuda12 or cuda13.
+CUDA ?= cuda13
+
+.PHONY: demo test lint bench gpu-check
+
+demo: $(VENV)/has-gpusbm
+	$(BIN)/gpusbm estimate --n 1e6 --k 2 --a 30 --b 10 --scale sparse --trials 8
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/has-test $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/has-bench
+	$(BIN)/python -m benchmarks --out $(OUT)
+
+gpu-check: $(VENV)/has-test $(VENV)/has-$(CUDA)
+	$(BIN)/python -m benchmarks.gpu_check --out $(OUT)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-gpusbm: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
