@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import cupy
 import numpy as np
+from cupy import ndarray
 
 from tests.emulation import DeviceFault
 
@@ -183,11 +184,11 @@ def functions():
 
 for name in METHODS:
     method = on_device(name, getattr(np.ndarray, name))
-    setattr(DeviceArray, name, like(getattr(cupy.ndarray, name), method))
+    setattr(DeviceArray, name, like(getattr(ndarray, name), method))
 for name in OPERATORS + [form + each for each in ARITHMETIC for form in ("", "r", "i")]:
     name = f"__{name}__"
-    assert hasattr(cupy.ndarray, name), f"CuPy's arrays have no {name}"
+    assert hasattr(ndarray, name), f"CuPy's arrays have no {name}"
     setattr(DeviceArray, name, on_device(name, getattr(np.ndarray, name)))
 for name in ATTRIBUTES:
-    assert hasattr(cupy.ndarray, name), f"CuPy's arrays have no {name}"
+    assert hasattr(ndarray, name), f"CuPy's arrays have no {name}"
     setattr(DeviceArray, name, property(lambda self, name=name: getattr(self._memory, name)))

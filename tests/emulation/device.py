@@ -66,5 +66,6 @@ def emulated():
     with (
         mock.patch.multiple(gpu, cupy=fake, compile_kernel=compile_kernel),
         mock.patch.object(gpu.GpuBackend, "xp", fake),
+        mock.patch.object(cupy, "ndarray", fake.ndarray),  # how the library knows a device input
     ):
         yield traffic

@@ -97,6 +97,14 @@ inline History& history_of(const void* address) {
   return history;
 }
 
+struct FlushToZero {
+#ifdef __SSE__
+  unsigned before = __builtin_ia32_stmxcsr();
+  FlushToZero() { __builtin_ia32_ldmxcsr(before | 0x8040); }
+  ~FlushToZero() { __builtin_ia32_ldmxcsr(before); }
+#endif
+};
+
 }  // namespace
 
 void note_read(const void* address) {
@@ -125,7 +133,7 @@ void fault(const char* format, long first, long second) {
 void barrier(Bits site) { meet(site, true); }
 
 Bits shuffle(Bits site, Bits value, int distance) {
-  if (distance < 0 || distance >= LANES) fault("a shuffle over %ld lanes leaves the warp", distance);
+  if (unsigned(distance) >= LANES) fault("a shuffle over %ld lanes leaves the warp", distance);
   // Two sets of slots, because a lane may offer its next value before the others have read this.
   Bits* slots = offered[now % 2];
   slots[lane] = value;
@@ -143,6 +151,7 @@ extern "C" const char* run_grid(void (*body)(), int blocks, int threads, long* w
   blockDim.x = threads;
   launch_began = now + 1;
   message[0] = 0;
+  FlushToZero as_cupy_compiles;
   for (long i = 0; i < long(blocks) * threads / LANES && !message[0]; i++) {
     blockIdx.x = warps[i] * LANES / threads;
     threadIdx.x = warps[i] * LANES % threads;

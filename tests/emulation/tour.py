@@ -1,0 +1,88 @@
+"""Small runs that between them launch every kernel in every signature that the library has."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import pkgutil
+from unittest import mock
+
+import numpy as np
+
+import gpusbm
+import gpusbm_kernels
+from gpusbm.backends import backend_for
+from gpusbm.graphs.inputs import as_graph
+from gpusbm.graphs.rows import Rows
+from gpusbm.spectral import lanczos
+from gpusbm.spectral.operator import Operator, kept_nodes
+from tests.emulation.device import emulated
+from tests.support import path, sparse_model
+
+WIDTHS = 2, 4, 8, 16, 18  # one for each pitch up to a pack, and one beyond it
+WEIGHT_TYPES = "?bBhHiIlLfd"  # a caller's weights are read as they are
+
+
+def all_kernels():
+    """Every function whose docstring says that it is a kernel."""
+    return {
+        function
+        for found in pkgutil.iter_modules(gpusbm_kernels.__path__, "gpusbm_kernels.")
+        for _, function in inspect.getmembers(
+            importlib.import_module(found.name), inspect.isfunction
+        )
+        if (function.__doc__ or "").startswith("Kernel")
+    }
+
+
+@contextlib.contextmanager
+def precision(name):
+    """Yields the tolerance that makes a rough solve store "half", "single" or "double"."""
+    with mock.patch.object(lanczos, "HALF_NODES", 1 if name == "half" else lanczos.HALF_NODES):
+        yield 1e-8 if name == "double" else lanczos.DEFAULT_TOL
+
+
+def visit_solver():
+    model = sparse_model([60, 60], 30, 6)
+    plain = gpusbm.sample(model, 1, device="gpu")
+    weighted = as_graph(plain.to_scipy() * 0.5, "gpu")
+    gapless = as_graph(path(120), "gpu")  # slow to converge, so the basis is restarted
+    for name in "half", "single", "double":
+        with precision(name) as tol:
+            for method in "trimmed", "centered":
+                gpusbm.estimate(model, method, "plain", trials=1, seed=1, device="gpu", tol=tol)
+            for batch in plain.batch, weighted.batch:
+                for width in WIDTHS:
+                    lanczos.lanczos(Operator(batch), width, lanczos.Solver(tol, 1), rough=True)
+            shifted = Operator(plain.batch, diagonal=kept_nodes(plain.batch))
+            lanczos.lanczos(shifted, 2, lanczos.Solver(tol, 1), rough=True)
+            lanczos.lanczos(Operator(gapless.batch), 2, lanczos.Solver(tol, 12), rough=True)
+
+
+def visit_kmeans():
+    points = np.random.default_rng(1).normal(size=(5000, 2)) + np.arange(5000)[:, None] % 2 * 9
+    for real in np.float32, np.float64:
+        gpusbm.kmeans(points.astype(real), 2, device="gpu")
+
+
+def visit_inputs():
+    backend, matrix = backend_for("gpu"), path(5)
+    offsets = backend.upload(matrix.indptr, np.int64)
+    for index in np.int32, np.int64:
+        columns = backend.upload(matrix.indices, index)
+        Rows(backend, offsets, columns, None).survey()
+        for weight in WEIGHT_TYPES:
+            Rows(backend, offsets, columns, backend.upload(matrix.data, weight)).survey()
+    Rows(backend, offsets, columns, None).row_of_each_entry()
+    for weights in None, np.float32([2, 3]), np.float64([2, 3]):
+        gpusbm.trim((np.array([1, 0]), np.array([2, 1])), 2, weights=weights, device="gpu")
+    gpusbm.trim(matrix.astype(np.float32) * 2, 2, device="gpu")
+
+
+@functools.cache
+def all_signatures():
+    with emulated() as traffic:
+        visit_solver()
+        visit_kmeans()
+        visit_inputs()
+        return list(dict.fromkeys(traffic.launches))
