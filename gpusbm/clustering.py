@@ -117,8 +117,8 @@ def cluster(
         backend = place.backend
         cluster_count(batch, k)
         require_engine(chosen.kmeans_engine, backend)
-        for empty in np.flatnonzero(batch.entries == 0) if k > 1 else ():
-            name = which_graph(batch, empty).capitalize()
+        if k > 1 and not batch.entries.all():
+            name = which_graph(batch, int(batch.entries.argmin())).capitalize()
             raise ValueError(f"{name} has no edges, so there is nothing to cluster. Add some.")
 
         def bytes_for(n: int) -> int:
@@ -128,10 +128,12 @@ def cluster(
             batch, solve, bytes_for, "Clustering this graph"
         )
         spectra, limits = rows[:2]
-        for empty in np.flatnonzero(~spectra.any(axis=1) & np.isfinite(limits)) if k > 1 else ():
+        emptied = ~spectra.any(axis=1) & np.isfinite(limits)
+        if k > 1 and emptied.any():
+            at = int(emptied.argmax())
             raise ValueError(
-                f"tau={limits[empty]:g} trims every node of {which_graph(batch, empty)}, or every "
-                "edge, so there is nothing to cluster. Raise it."
+                f"tau={limits[at]:g} trims every node of {which_graph(batch, at)}, or every edge, "
+                "so there is nothing to cluster. Raise it."
             )
         eigenvalues, limit, trimmed, products = rows if ptr is not None else map(only_row, rows)
         result = Clustering(

@@ -1,14 +1,16 @@
 """The best one-to-one matching of the rows and columns of a sparse table of counts."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-DENSE_CELLS = 1 << 20
+Integers = NDArray[np.int64]
+
+DENSE_CELLS = 1 << 22
 
 
-def matched_count(
-    rows: NDArray[np.int64], columns: NDArray[np.int64], counts: NDArray[np.int64]
-) -> int:
+def matched_count(rows: Integers, columns: Integers, counts: Integers) -> int:
     """The largest sum of cells of which no two share a row or a column."""
     # A cell above the rest of its row and column together is in every best matching.
     row_sums, column_sums = np.bincount(rows, counts), np.bincount(columns, counts)
@@ -18,24 +20,54 @@ def matched_count(
     if not left.any():
         return settled
     rows, columns = (np.unique(each[left], return_inverse=True)[1] for each in (rows, columns))
-    return settled + assigned_count(rows, columns, counts[left])
+    small = (rows.max() + 1) * (columns.max() + 1) <= DENSE_CELLS
+    return settled + (by_assignment if small else by_peeling)(rows, columns, counts[left])
 
 
-def assigned_count(
-    rows: NDArray[np.int64], columns: NDArray[np.int64], counts: NDArray[np.int64]
-) -> int:
+def by_assignment(rows: Integers, columns: Integers, counts: Integers) -> int:
     from scipy.optimize import linear_sum_assignment
-    from scipy.sparse import csr_array, eye_array, hstack
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    if rows.max() > columns.max():
-        rows, columns = columns, rows
-    table = csr_array((counts.astype(np.float64), (rows, columns)))
-    height, width = table.shape
-    if height * width <= DENSE_CELLS:
-        dense = table.toarray()
-        return int(dense[linear_sum_assignment(dense, maximize=True)].sum())
-    # The sparse solver matches every row, so each gets a spare column, and every cell one more.
-    table.data += 1
-    padded = csr_array(hstack([table, eye_array(height)]))
-    return int(padded[min_weight_full_bipartite_matching(padded, maximize=True)].sum()) - height
+    table = np.zeros((rows.max() + 1, columns.max() + 1))
+    table[rows, columns] = counts
+    return int(table[linear_sum_assignment(table, maximize=True)].sum())
+
+
+def by_peeling(rows: Integers, columns: Integers, counts: Integers) -> int:
+    """Pay for the highest cells a layer at a time, with the fewest lines that cover them.
+
+    By the decomposition theorem of Kao, Lam, Sung and Ting, the total paid is the best matching's
+    sum. SciPy's sparse assignment would take time quadratic in the number of labels.
+    """
+    total, shape = 0, (int(rows.max()) + 1, int(columns.max()) + 1)
+    while len(counts):
+        highest = counts == counts.max()
+        layer = int(counts.max() - counts[~highest].max(initial=0))
+        covered_rows, covered_columns = least_cover(rows[highest], columns[highest], shape)
+        total += layer * int(covered_rows.sum() + covered_columns.sum())
+        counts = counts - layer * covered_rows[rows] - layer * covered_columns[columns]
+        rows, columns, counts = (each[counts > 0] for each in (rows, columns, counts))
+    return total
+
+
+def least_cover(
+    rows: Integers, columns: Integers, shape: tuple[int, int]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The fewest rows and columns that hold all the cells, from a largest matching (Kőnig)."""
+    from scipy.sparse import csgraph, csr_array
+
+    def pattern(tails: Integers, heads: Integers, shape: tuple[int, int]) -> Any:
+        ends = tails.astype(np.int32), heads.astype(np.int32)  # all that csgraph takes
+        return csr_array((np.ones(len(tails)), ends), shape=shape)
+
+    height = source = shape[0]
+    partners = csgraph.maximum_bipartite_matching(pattern(rows, columns, shape), perm_type="row")
+    # Follow alternating paths from a source that leads to every unmatched row.
+    free, onward = np.flatnonzero(~np.isin(np.arange(height), partners)), partners[columns] >= 0
+    tails = np.concatenate([rows[onward], np.full(len(free), source)])
+    heads = np.concatenate([partners[columns[onward]], free])
+    paths = pattern(tails, heads, (height + 1, height + 1))
+    reached = np.zeros(height + 1, np.bool_)
+    reached[csgraph.breadth_first_order(paths, source, return_predecessors=False)] = True
+    covered_columns = np.zeros(shape[1], np.bool_)
+    covered_columns[columns[reached[rows]]] = True
+    return ~reached[:height], covered_columns

@@ -65,13 +65,15 @@ def test_numbers_at_the_ends_of_their_types_are_labels(values, device):
     assert misclustering_rate(labels, TRUTH) == misclustering_rate(list(TRUTH), labels) == 2 / 7
 
 
-def test_many_labels_agree_with_a_dense_assignment(device):
+def test_many_labels_agree_with_a_dense_assignment(device, monkeypatch):
+    monkeypatch.setattr(matching, "DENSE_CELLS", 0)
     rng = np.random.default_rng(0)
     labels, truth = rng.integers(1500, size=9000), rng.integers(1200, size=9000)
+    labels, truth = np.repeat([labels, truth], rng.integers(1, 9, size=9000), axis=1)
     table = np.zeros((1500, 1200))
     np.add.at(table, (labels, truth), 1)
-    wrong = 9000 - table[linear_sum_assignment(table, maximize=True)].sum()
-    assert misclustering_rate(backend_for(device).upload(labels), truth) == wrong / 9000
+    wrong = len(truth) - table[linear_sum_assignment(table, maximize=True)].sum()
+    assert misclustering_rate(backend_for(device).upload(labels), truth) == wrong / len(truth)
 
 
 def test_very_many_labels_take_linear_memory():

@@ -19,7 +19,7 @@ SORT_BYTES = 48  # for each entry that is sorted
 class Runs:
     """The distinct positions among some entries, in order, and what was stored at each."""
 
-    keys: Array  # row · n + column
+    keys: Array  # see `packed`
     counts: Array
     sums: Array
     highest: Array
@@ -40,7 +40,7 @@ class Entries:
         if batch := self.as_they_are():
             return batch
         with self.room(len(self.rows)):
-            runs = self.merged(self.rows * self.n + self.columns, self.weights)
+            runs = self.merged(packed(self.rows, self.columns), self.weights)
             logical = self.weights is not None and self.weights.dtype.kind == "b"
             keys, weights = self.checked(runs.keys, runs.highest if logical else runs.sums)
             return self.compressed(keys, weights).try_batch() or self.symmetrised(keys, weights)
@@ -50,17 +50,16 @@ class Entries:
         if batch := self.as_they_are():
             return batch
         with self.room(2 * len(self.rows)):
-            keys = self.rows * self.n + self.columns
-            if self.weights is not None:
-                self.checked(keys, self.weights)
+            keys = packed(self.rows, self.columns)
+            if self.weights is None:
+                return self.compressed(self.mirrored(keys, None).keys, None).as_batch()
+            self.checked(keys, self.weights)
             runs = self.mirrored(keys, self.weights)
-            if self.weights is not None:
-                mean = runs.sums / runs.counts
-                if (at := first(self.differ(runs.highest, mean))) is not None:
-                    raise ValueError(
-                        f"The edge {self.position(runs.keys, at)} is listed with different "
-                        f"weights, up to {float(runs.highest[at]):g}. Merge its copies first."
-                    )
+            if (at := first(self.differ(runs.highest, runs.sums / runs.counts))) is not None:
+                raise ValueError(
+                    f"The edge {unpacked(int(runs.keys[at]))} is listed with different weights, "
+                    f"up to {float(runs.highest[at]):g}. Merge its copies first."
+                )
             return self.compressed(*self.checked(runs.keys, runs.highest)).as_batch()
 
     def as_they_are(self) -> Batch | None:
@@ -82,10 +81,10 @@ class Entries:
         runs = self.mirrored(keys, weights)
         mean = runs.sums / 2
         if (at := first(self.differ(runs.highest, mean))) is not None:
-            row, column = self.position(runs.keys, at)
+            row, column = unpacked(int(runs.keys[at]))
             there, back = (
                 float(weights[keys == key].sum())
-                for key in (row * self.n + column, column * self.n + row)
+                for key in (packed(row, column), packed(column, row))
             )
             raise ValueError(
                 f"The adjacency is not symmetric: entry ({row}, {column}) is {there:.7g} but "
@@ -103,7 +102,7 @@ class Entries:
     def mirrored(self, keys: Array, weights: Array | None) -> Runs:
         """The entries merged with their mirror images."""
         join = self.backend.xp.concatenate
-        both = join([keys, keys % self.n * self.n + keys // self.n])
+        both = join([keys, packed(*reversed(unpacked(keys)))])
         return self.merged(both, None if weights is None else join([weights, weights]))
 
     def merged(self, keys: Array, weights: Array | None) -> Runs:
@@ -128,15 +127,15 @@ class Entries:
             weight = float(weights[at])
             fault = "NaN" if np.isnan(weight) else "infinite" if np.isinf(weight) else "negative"
             raise ValueError(
-                f"The weight at {self.position(keys, at)} is {fault} ({weight:g}). "
+                f"The weight at {unpacked(int(keys[at]))} is {fault} ({weight:g}). "
                 "Give finite weights of at least 0."
             )
         stored = weights != 0
         return (keys, weights) if bool(stored.all()) else (keys[stored], weights[stored])
 
-    def compressed(self, keys: Array, weights: Array) -> Rows:
-        rows = keys // self.n
-        return Rows(self.backend, self.offsets(rows), keys - rows * self.n, weights)
+    def compressed(self, keys: Array, weights: Array | None) -> Rows:
+        rows, columns = unpacked(keys)
+        return Rows(self.backend, self.offsets(rows), columns, weights)
 
     def offsets(self, sorted_rows: Array) -> Array:
         xp = self.backend.xp
@@ -148,8 +147,14 @@ class Entries:
     def room(self, entries: int) -> AbstractContextManager[None]:
         return room_for(self.backend, SORT_BYTES * entries, "Sorting this graph's edges")
 
-    def position(self, keys: Array, at: int) -> tuple[int, int]:
-        return divmod(int(keys[at]), self.n)
+
+def packed(rows: Array, columns: Array) -> Array:
+    """int64 keys that sort by row and then by column."""
+    return rows << 32 | columns
+
+
+def unpacked(keys: Array) -> tuple[Array, Array]:
+    return keys >> 32, keys & 0xFFFFFFFF
 
 
 def first(flags: Array) -> int | None:

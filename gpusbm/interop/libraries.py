@@ -140,7 +140,8 @@ class Jax(Library):
 
         if isinstance(array, np.ndarray):
             return jax.device_put(array, *like.devices())
-        return jax.numpy.from_dlpack(array)
+        # Flat, because JAX would take the stride of an axis of length 1 for a layout.
+        return jax.numpy.from_dlpack(array.ravel()).reshape(array.shape)
 
 
 @dataclass(frozen=True)

@@ -57,14 +57,7 @@ def fit_with_cuml(
     if unit == 0:  # one point, many times: there is nothing to draw starts from
         return 0, middle, 0.0
     fitted, rows = backend.upload(fitted.T / unit), backend.upload((axes.T - middle) / unit)
-    model = cuml_kmeans(backend)(
-        n_clusters=k,
-        n_init=STARTS,
-        max_iter=MAX_STEPS,
-        tol=CUML_TOL,
-        random_state=seed % 2**32,
-        output_type="cupy",
-    )
+    model = cuml_kmeans(backend)(**cuml_options(k, seed))
     # cuML mixes CuPy calls with work on its own stream, which waits only for the null stream.
     backend.synchronize()
     with backend.xp.cuda.Stream.null:
@@ -72,6 +65,17 @@ def fit_with_cuml(
         labels, centres = model.predict(rows), model.cluster_centers_
         backend.synchronize()
     return labels, centres * unit + middle, float(model.inertia_) * unit**2
+
+
+def cuml_options(k: int, seed: int) -> dict[str, Any]:
+    return {
+        "n_clusters": k,
+        "n_init": STARTS,  # its default is one start, which can land in a bad optimum
+        "max_iter": MAX_STEPS,
+        "tol": CUML_TOL,
+        "random_state": seed % 2**32,
+        "output_type": "cupy",
+    }
 
 
 def cuml_kmeans(backend: Backend) -> Any:

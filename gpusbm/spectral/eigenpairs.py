@@ -106,7 +106,8 @@ def top_eigenpairs(
             batch, solve, lambda n: solver_bytes(backend, n, k, solver.tol, False), "This solve"
         )
         values, residuals, products = rows if ptr is not None else map(only_row, rows)
-        result = Eigenpairs(*map(place.give, (values, vectors, residuals)), products)
+        values, vectors, residuals = map(place.give, (values, vectors, residuals))
+    result = Eigenpairs(values, vectors, residuals, products)
     if not converged.all():
         raise NotConverged.after(solver, result)
     return result
