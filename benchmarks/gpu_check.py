@@ -13,6 +13,8 @@ from gpusbm.cli.output import print_table
 
 STEPS = ("tests", "parity", "sanitizer", "edges", "benchmarks")
 SANITIZERS = ("memcheck", "initcheck", "synccheck")  # racecheck sees only shared memory
+# Tests whose id has "gpu" as one of its parts, files of tests for a GPU alone, and the real cuML.
+GPU_TESTS = "[gpu] or [gpu- or -gpu- or -gpu] or _gpu.py or [installed]"
 CHECKS_SHARE = 0.45  # of the time, if the benchmarks come after
 PLOT_SECONDS = 15
 TAIL = 12  # lines of a failure to show; the log has them all
@@ -23,9 +25,8 @@ Commands = dict[str, list[str]]
 def checks(steps: list[str]) -> Commands:
     """These time nothing, so they run side by side, and leave the kernels compiled."""
     workers = max(min((os.cpu_count() or 1) // 2, 8), 1)
-    chosen = "[gpu] or [gpu- or -gpu- or -gpu]"  # the `device` fixture's id, among any others
     reporting = "-v", "--tb=short", "--continue-on-collection-errors"
-    pytest = module("pytest", "tests", "-k", chosen, "-n", workers, *reporting)
+    pytest = module("pytest", "tests", "-k", GPU_TESTS, "-n", workers, *reporting)
     sanitizers = {
         tool: [
             *("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "10"),

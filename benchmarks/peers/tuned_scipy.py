@@ -50,6 +50,12 @@ def trial_in_worker(model: SBM, seed: int) -> tuple[Trial, int, int]:
     return trial(model, seed), os.getpid(), peak_memory()
 
 
+def time_with_threads(model: SBM, threads: int, seconds: float) -> float:
+    with threadpool_limits(threads):
+        trial(WARM_UP, 0)
+        return time_alone(lambda _: trial(model, 0), seconds)
+
+
 def measure(model: SBM, seconds: float) -> dict[str, Any]:
     cpu = backend_for("cpu")
     each = BYTES_PER_ENTRY * float(model.sizes @ model.expected_degrees)
@@ -66,7 +72,7 @@ def measure(model: SBM, seconds: float) -> dict[str, Any]:
 
         run(4 * workers, WARM_UP)
         timing = time_warm(run, workers, seconds, rehearse=False)
-    trial(WARM_UP, 0)
-    latency = time_alone(lambda _: trial(model, 0), seconds)  # here its libraries have every core
+    # A lone trial may use every core, but on small graphs the libraries' threads only slow it.
+    latency = min(time_with_threads(model, count, seconds / 2) for count in {1, cpu.workers})
     usage = {"latency": latency, "workers": workers, "peak_memory": sum(peaks.values())}
     return summarise(model, timing, workers) | usage
