@@ -37,7 +37,6 @@ def environment() -> dict[str, str]:
     """One in which the child runs this checkout's code, installed or not."""
     kept = {name: value for name, value in os.environ.items() if name not in UNSET}
     paths = filter(None, [str(ROOT), str(ROOT / "kernels"), kept.get("PYTHONPATH")])
-    kept["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX, in one test, takes most of the GPU
     return kept | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONUNBUFFERED": "1"}
 
 
