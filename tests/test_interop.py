@@ -48,6 +48,13 @@ def test_a_graph_in_a_batch_is_clustered_as_if_alone(method, device):
         assert together.products[graph] == alone.products
 
 
+def test_faint_weights_are_not_lost_beside_another_graphs_heavy_ones(device):
+    matrices = [planted(60, weighted=True) * scale for scale in (1e9, 1e-9)]
+    edge_index, options, _ = joined(matrices, backend_for(device))
+    labels = cluster(edge_index, 2, "centered", **options).labels
+    assert misclustering_rate(labels[60:], np.arange(60) // 30) == 0
+
+
 def test_a_batch_has_the_eigenpairs_of_each_of_its_graphs(device):
     matrices = [planted(n, n) for n in SIZES[:3]]
     edge_index, options, ptr = joined(matrices, backend_for(device))

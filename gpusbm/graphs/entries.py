@@ -111,15 +111,14 @@ class Entries:
             keys, weights = xp.sort(keys), None
         else:
             order = xp.argsort(keys, kind="stable")
-            keys, weights = keys[order], backend.upload(weights[order], np.float64)
+            keys, weights = keys[order], weights[order]
         starts = xp.ones(len(keys) + 1, np.bool_)
         starts[1:-1] = keys[1:] != keys[:-1]
         bounds = xp.flatnonzero(starts)
         keys, counts = keys[bounds[:-1]], bounds[1:] - bounds[:-1]
-        sums, highest = counts.astype(np.float64), xp.ones(len(keys), np.float64)
-        if weights is not None:
-            backend.launch(merge_runs, 1, -(-len(keys) // ROWS), bounds, weights, sums, highest)
-        return Runs(keys, counts, sums, highest)
+        if weights is None:
+            return Runs(keys, counts, counts.astype(np.float64), xp.ones(len(keys), np.float64))
+        return Runs(keys, counts, *run_totals(backend, bounds, weights))
 
     def checked(self, keys: Array, weights: Array) -> tuple[Array, Array]:
         """The entries that are not zero, if none is negative, NaN or infinite."""
@@ -146,6 +145,15 @@ class Entries:
 
     def room(self, entries: int) -> AbstractContextManager[None]:
         return room_for(self.backend, SORT_BYTES * entries, "Sorting this graph's edges")
+
+
+def run_totals(backend: Backend, bounds: Array, values: Array) -> tuple[Array, Array]:
+    """The sum and the highest of the values between each two bounds, which must rise strictly."""
+    runs = len(bounds) - 1
+    sums, highest = backend.empty(runs, np.float64), backend.empty(runs, np.float64)
+    values = backend.upload(values, np.float64)
+    backend.launch(merge_runs, 1, -(-runs // ROWS), bounds, values, sums, highest)
+    return sums, highest
 
 
 def packed(rows: Array, columns: Array) -> Array:

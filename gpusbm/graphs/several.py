@@ -10,13 +10,29 @@ from numpy.typing import NDArray
 from gpusbm import checks
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch, size_class
-from gpusbm.graphs.entries import first
-from gpusbm.graphs.rows import WEIGHT_RANGE, Rows, require_usable_scale
+from gpusbm.graphs.entries import first, run_totals
+from gpusbm.graphs.rows import Rows, require_usable_scale
 from gpusbm.interop.placement import Place
 from gpusbm.memory import room_for
 
 # Device arrays of shape (graphs, stride) or (graphs, d, stride), and host arrays (graphs, ...).
 Outcome: TypeAlias = tuple[list[Array], list[NDArray[Any]]]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Several(Batch):
+    """A batch whose graphs' weights are summed apart, so that none is lost beside another's."""
+
+    sums: NDArray[np.float64]
+
+    @property
+    def volumes(self) -> NDArray[np.float64]:
+        return self.sums
+
+    def take(self, chosen: NDArray[Any]) -> Batch:
+        taken: Any = super().take(chosen)
+        part: Batch = dataclasses.replace(taken, sums=self.sums[chosen])
+        return part
 
 
 def checked_ptr(place: Place, ptr: Any) -> NDArray[np.int64]:
@@ -47,20 +63,20 @@ def split(union: Batch, cuts: NDArray[np.int64]) -> Batch:
             "earlier one. Give a ptr that no edge crosses."
         )
     ends = backend.download(bounds)
+    matrix = union.offsets, columns.astype(np.int32), union.weights
+    return Several(backend, *matrix, cuts[:-1], np.diff(cuts), np.diff(ends), weigh(union, ends))
+
+
+def weigh(union: Batch, ends: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The sum of each graph's weights, whose scale must be usable as if the graph were alone."""
+    backend, sums = union.backend, np.diff(ends).astype(np.float64)
     if union.weights is not None:
-        usable = backend.zeros(len(columns) + 1, np.int64)
-        usable[1:] = backend.xp.cumsum(union.weights >= WEIGHT_RANGE[0])
-        faint = (np.diff(backend.download(usable[bounds])) == 0) & (np.diff(ends) > 0)
-        for graph in np.flatnonzero(faint):
-            largest = float(union.weights[ends[graph] : ends[graph + 1]].max())
-            require_usable_scale(largest, f"The largest weight of graph {graph}")
-    return dataclasses.replace(
-        union,
-        columns=columns.astype(np.int32),
-        firsts=cuts[:-1],
-        nodes=np.diff(cuts),
-        entries=np.diff(ends),
-    )
+        graphs = np.flatnonzero(sums)
+        found = run_totals(backend, backend.upload(np.unique(ends)), union.weights)
+        sums[graphs], largest = map(backend.download, found)
+        faintest = largest.argmin()
+        require_usable_scale(largest[faintest], f"The largest weight of graph {graphs[faintest]}")
+    return sums
 
 
 def only_row(array: NDArray[Any]) -> Any:
