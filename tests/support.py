@@ -17,7 +17,7 @@ def sparse_model(sizes, a, b):
 
 
 def cliques(*sizes):
-    return sp.block_diag([1 - np.eye(size) for size in sizes], format="csr")
+    return sp.block_diag([sp.csr_array(1 - np.eye(size)) for size in sizes], format="csr")
 
 
 def from_edges(n, edges):

@@ -100,10 +100,11 @@ def test_centered_is_the_dense_algorithm(device, c):
 )
 def test_hubs_that_capture_an_eigenvector_are_trimmed(device, n, hubs):
     model = sparse_model([n // 2] * 2, 30, 10)
-    graph = with_hubs(sample(model, 1, device="cpu").to_scipy(), hubs, 200 if n > 600 else 500)
-    found = cluster(graph, 2, "trimmed", device=device)
+    plain = sample(model, 1, device="cpu").to_scipy()
+    found = cluster(with_hubs(plain, hubs, 200 if n > 600 else 500), 2, "trimmed", device=device)
     assert found.trimmed_nodes == hubs
-    assert misclustering_rate(host(found.labels)[:n], model.labels()) < 0.025
+    without_hubs = pytest.approx(rate(plain, model.labels()), rel=0.01)
+    assert misclustering_rate(host(found.labels)[:n], model.labels()) == without_hubs
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_nothing_is_trimmed_without_a_hub(model):
 
 @pytest.mark.large
 def test_shuffling_the_nodes_leaves_the_errors(device):
-    model = sparse_model([50_000, 30_000, 20_000], 70, 10)
+    model = sparse_model([50_000, 30_000, 20_000], 45, 10)
     matrix, truth = sample(model, 1, device="cpu").to_scipy(), model.labels()
     order = np.random.default_rng(0).permutation(model.n)
     expected = pytest.approx(rate(matrix, truth, device), rel=0.01)

@@ -14,7 +14,9 @@ from tests.support import host, sparse_model
 def digest(threads=2, device="cpu"):
     graph = sample(sparse_model([100_000, 100_000], 30, 10), 7, device=device, threads=threads)
     found = cluster(graph, 2, "trimmed", threads=threads)
-    return hashlib.sha256(host(found.labels).tobytes() + host(found.embedding).tobytes()).hexdigest()
+    return hashlib.sha256(
+        host(found.labels).tobytes() + host(found.embedding).tobytes()
+    ).hexdigest()
 
 
 @pytest.mark.large

@@ -111,14 +111,20 @@ def test_running_out_of_steps_is_an_error_that_carries_the_result(device):
 @pytest.mark.parametrize("half", [False, True])
 def test_a_scaled_centred_and_shifted_operator_matches_dense_arithmetic(device, half, monkeypatch):
     monkeypatch.setattr(lanczos, "HALF_NODES", 1 if half else 1 << 40)
-    model, backend, rng = sparse_model([70, 50], 50, 5), backend_for(device), np.random.default_rng(0)
+    model, backend, rng = (
+        sparse_model([70, 50], 50, 5),
+        backend_for(device),
+        np.random.default_rng(0),
+    )
     batch = sample_batch(backend, model, 1, range(1))
     scale, diagonal = np.zeros((2, 1, batch.stride), np.float32)
     scale[0, :120], diagonal[0, :120] = rng.uniform(0.5, 1, (2, 120))
     operator = Operator(batch, backend.upload(scale), np.array([0.1]), backend.upload(diagonal))
     found = lanczos.lanczos(operator, 2, lanczos.Solver(), rough=True)
     s, d = scale[0, :120], diagonal[0, :120]
-    dense = s[:, None] * (sample(model, 1, device="cpu").to_scipy().toarray() - 0.1) * s + np.diag(d)
+    dense = s[:, None] * (sample(model, 1, device="cpu").to_scipy().toarray() - 0.1) * s + np.diag(
+        d
+    )
     lambdas, vectors = np.linalg.eigh(dense)
     assert found.values[0] == pytest.approx(lambdas[:-3:-1], rel=5e-4)
     assert abs(host(found.vectors)[0, 0, :120] @ vectors[:, -1]) == pytest.approx(1, abs=1e-3)

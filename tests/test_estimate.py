@@ -146,7 +146,9 @@ def test_the_batch_shrinks_when_memory_runs_out(monkeypatch):
         return run_batch(self, backend, trials)
 
     monkeypatch.setattr(Experiment, "run_batch", cramped)
-    assert np.array_equal(estimate(SMALL, trials=9, seed=1, device="cpu", threads=1).errors, expected.errors)
+    assert np.array_equal(
+        estimate(SMALL, trials=9, seed=1, device="cpu", threads=1).errors, expected.errors
+    )
 
 
 def test_a_job_that_cannot_fit_is_refused(device):

@@ -8,7 +8,7 @@ from scipy import stats
 from gpusbm import SBM, sample
 from gpusbm.backends import backend_for
 from gpusbm.graphs import sampling
-from gpusbm_kernels.compilers.cpu import compile_kernel
+from gpusbm_kernels.compilers.binding import rebind
 from gpusbm_kernels.draws import TAIL, exponential, ziggurat
 from tests.support import host, sparse_model
 
@@ -20,16 +20,17 @@ def block_edges(graph, model):
     return counts - np.diag(counts.diagonal()) / 2
 
 
-def fill_exponentials(graph, part, widths, out):
-    state = np.uint64(1)
-    for i in range(len(out)):
-        out[i], state = exponential(state, widths)
-
-
 def test_the_gaps_are_exponential_out_into_the_tail():
+    draw = numba.njit(rebind(exponential, {}, numba.njit))
+
+    @numba.njit
+    def fill(draws, widths):
+        state = np.uint64(1)
+        for i in range(len(draws)):
+            draws[i], state = draw(state, widths)
+
     draws = np.empty(4_000_000)
-    draw = numba.njit(compile_kernel(fill_exponentials).py_func)  # the disk cache is for kernels
-    draw(0, 1, 1, ziggurat(), draws)
+    fill(draws, ziggurat())
     edges = np.r_[stats.expon.ppf(np.linspace(0, 0.999, 3000)), 8, TAIL, 10, 11, np.inf]
     expected = len(draws) * np.diff(stats.expon.cdf(edges))
     assert stats.chisquare(np.histogram(draws, edges)[0], expected).pvalue > 1e-3
@@ -114,7 +115,9 @@ def test_one_seed_gives_one_graph_on_any_device_thread_count_or_batch(
 @given(st.data(), st.lists(st.integers(1, 90), min_size=1, max_size=4), st.booleans())
 def test_a_zero_one_model_is_its_own_expectation(data, sizes, loops):
     k = len(sizes)
-    upper = np.triu(np.reshape(data.draw(st.lists(st.booleans(), min_size=k * k, max_size=k * k)), (k, k)))
+    upper = np.triu(
+        np.reshape(data.draw(st.lists(st.booleans(), min_size=k * k, max_size=k * k)), (k, k))
+    )
     model = SBM(sizes, upper | upper.T, loops)
     expected = model.probs[model.labels()][:, model.labels()]
     expected *= 1 - (not loops) * np.eye(model.n)

@@ -44,7 +44,7 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def product_layout(self, pitch: int) -> dict[str, int]:
+    def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
         """The constants that map the sparse product onto a team."""
 
     @abstractmethod

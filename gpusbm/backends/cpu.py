@@ -22,6 +22,7 @@ from gpusbm_kernels.compilers.simd import has_half_precision
 from gpusbm_kernels.team import CHUNK
 
 SHARED_BYTES = 1 << 18  # a kernel on smaller arrays is done before another thread would wake
+CACHED_VECTOR_BYTES = 2 << 20  # a larger one needs all of the last-level cache that it can get
 PIECES_PER_THREAD = 8
 CGROUP = Path("/sys/fs/cgroup")
 
@@ -79,8 +80,8 @@ class CpuBackend(Backend):
         for other in others:
             other.result()
 
-    def product_layout(self, pitch: int) -> dict[str, int]:
-        return {"SPAN": CHUNK}
+    def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
+        return {"SPAN": CHUNK, "AHEAD": 512 if vector_bytes > CACHED_VECTOR_BYTES else 0}
 
     def free_memory(self) -> int:
         free = psutil.virtual_memory().available

@@ -43,14 +43,19 @@ class GpuBackend(Backend):
         run = compile_kernel(kernel, **constants)
         run((graphs * blocks,), (warps * WARP,), (parts, np.uint32(blocks), *arguments))
 
-    def product_layout(self, pitch: int) -> dict[str, int]:
+    def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
         value_lanes = min(pitch, 8)
         return {"SPAN": 32, "VALUE_LANES": value_lanes, "ENTRY_LANES": min(4, 16 // value_lanes)}
 
     def free_memory(self) -> int:
         with self.current():
-            free, _ = cupy.cuda.runtime.memGetInfo()
-            return int(free + cupy.get_default_memory_pool().free_bytes())
+            free, total = cupy.cuda.runtime.memGetInfo()
+            pool = cupy.get_default_memory_pool()
+            # Another pool, such as RMM's, may hold the whole device and yet be empty. Only trying
+            # will tell, and a batch that runs out of memory shrinks.
+            return int(
+                free + pool.free_bytes() if cupy.cuda.get_allocator() == pool.malloc else total
+            )
 
     def batch_bytes(self) -> int:
         return 8 << 30  # enough to hide the launches

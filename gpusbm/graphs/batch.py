@@ -1,6 +1,5 @@
 """Many graphs in one sparse matrix: what every stage of the engine works on."""
 
-import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +26,7 @@ class Batch:
     firsts: NDArray[np.int64]  # each graph's first row
     nodes: NDArray[np.int64]  # and its number of rows
     entries: NDArray[np.int64]  # and of stored entries
+    volumes: NDArray[np.float64]  # and their sum
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -49,22 +49,10 @@ class Batch:
     def mean_degrees(self) -> NDArray[np.float64]:
         return self.entries / self.nodes
 
-    @functools.cached_property
-    def volumes(self) -> NDArray[np.float64]:
-        """The sum of each graph's entries."""
-        if self.weights is None:
-            return self.entries.astype(np.float64)
-        backend = self.backend
-        before = backend.zeros(self.weights.size + 1, np.float64)
-        backend.xp.cumsum(self.weights, dtype=np.float64, out=before[1:])
-        rows = backend.upload(np.stack([self.firsts, self.firsts + self.nodes]))
-        return np.diff(backend.download(before[self.offsets[rows]]), axis=0).ravel()
-
     def take(self, chosen: NDArray[Any]) -> "Batch":
         """Some of the graphs, sharing the same matrix."""
-        return dataclasses.replace(
-            self, firsts=self.firsts[chosen], nodes=self.nodes[chosen], entries=self.entries[chosen]
-        )
+        rows = (each[chosen] for each in (self.firsts, self.nodes, self.entries, self.volumes))
+        return Batch(self.backend, self.offsets, self.columns, self.weights, *rows)
 
 
 def size_class(nodes: int) -> int:

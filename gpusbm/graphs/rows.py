@@ -77,9 +77,9 @@ class Rows:
             single = self.weights.dtype == np.float32
             weights = backend.upload(self.weights, np.float32 if single else np.float64)
         counts = (np.array([count], np.int64) for count in (0, self.n, len(self.columns)))
-        return Batch(
-            backend, self.offsets, backend.upload(self.columns, np.int32), weights, *counts
-        )
+        volume = len(self.columns) if weights is None else weights.sum(dtype=np.float64)
+        columns = backend.upload(self.columns, np.int32)
+        return Batch(backend, self.offsets, columns, weights, *counts, np.array([float(volume)]))
 
     def as_batch(self) -> Batch:
         """The batch of rows that were built to be canonical and symmetric."""

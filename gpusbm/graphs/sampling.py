@@ -113,5 +113,5 @@ def sample_batch(backend: Backend, model: SBM, seed: int, trials: range) -> Batc
     backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, columns, **filling)
     if sharers > 1:
         backend.launch(sort_rows, graphs, -(-n // SORTED_ROWS), n, offsets, columns)
-    firsts = np.arange(graphs) * n
-    return Batch(backend, offsets, columns, None, firsts, np.full(graphs, n), np.diff(ends))
+    rows, entries = (np.arange(graphs) * n, np.full(graphs, n)), np.diff(ends)
+    return Batch(backend, offsets, columns, None, *rows, entries, entries.astype(np.float64))

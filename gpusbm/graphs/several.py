@@ -1,6 +1,5 @@
 """Several graphs handed in as one, with PyG's `ptr` to say where each begins."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -17,22 +16,6 @@ from gpusbm.memory import room_for
 
 # Device arrays of shape (graphs, stride) or (graphs, d, stride), and host arrays (graphs, ...).
 Outcome: TypeAlias = tuple[list[Array], list[NDArray[Any]]]
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Several(Batch):
-    """A batch whose graphs' weights are summed apart, so that none is lost beside another's."""
-
-    sums: NDArray[np.float64]
-
-    @property
-    def volumes(self) -> NDArray[np.float64]:
-        return self.sums
-
-    def take(self, chosen: NDArray[Any]) -> Batch:
-        taken: Any = super().take(chosen)
-        part: Batch = dataclasses.replace(taken, sums=self.sums[chosen])
-        return part
 
 
 def checked_ptr(place: Place, ptr: Any) -> NDArray[np.int64]:
@@ -64,7 +47,7 @@ def split(union: Batch, cuts: NDArray[np.int64]) -> Batch:
         )
     ends = backend.download(bounds)
     matrix = union.offsets, columns.astype(np.int32), union.weights
-    return Several(backend, *matrix, cuts[:-1], np.diff(cuts), np.diff(ends), weigh(union, ends))
+    return Batch(backend, *matrix, cuts[:-1], np.diff(cuts), np.diff(ends), weigh(union, ends))
 
 
 def weigh(union: Batch, ends: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ from gpusbm_kernels.degrees import weigh_hubs
 HUB_DEGREE = 2  # times both the mean degree and the eigenvalue
 HUB_MASS = 25  # times a node's even share of an eigenvector
 CAPTURED = 0.05  # the hubs' share of an eigenvector; a lone star's centre has up to a half
+DENSE_BLOCK = 0.65  # a share on busy nodes that no stars reach: they are joined to each other
 LOWERING = 0.8  # of the hub's degree: the next few hubs would only capture it in turn
 
 
@@ -74,13 +75,18 @@ def capturing_degrees(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
     parts = min(max(batch.size_class >> 12, 1), 256)
     per_weight = batch.entries / np.where(batch.volumes > 0, batch.volumes, 1)
     values = np.abs(spectrum.values) * per_weight[:, None]
-    least_degree = HUB_DEGREE * np.maximum(values, batch.mean_degrees[:, None])
-    shares = backend.empty((graphs, parts, k, 2), np.float64)
+    busy_degree = HUB_DEGREE * batch.mean_degrees
+    limits = (
+        HUB_MASS / batch.nodes,
+        busy_degree,
+        np.maximum(HUB_DEGREE * values, busy_degree[:, None]),
+    )
+    shares = backend.empty((graphs, parts, k, 3), np.float64)
     backend.launch(
         weigh_hubs, graphs, parts,
-        batch.spans, batch.offsets, spectrum.vectors,
-        backend.upload(least_degree), backend.upload(HUB_MASS / batch.nodes), shares,
+        batch.spans, batch.offsets, spectrum.vectors, *map(backend.upload, limits), shares,
     )  # fmt: skip
-    masses, degrees = np.moveaxis(backend.download(shares), -1, 0)
-    lowest = np.where(masses.sum(axis=1) > CAPTURED, degrees.max(axis=1), np.inf).min(axis=1)
+    busy, hubs, degrees = np.moveaxis(backend.download(shares), -1, 0)
+    captured = (hubs.sum(axis=1) > CAPTURED) & (busy.sum(axis=1) < DENSE_BLOCK)
+    lowest = np.where(captured, degrees.max(axis=1), np.inf).min(axis=1)
     return np.where(np.isfinite(lowest), lowest, 0.0)

@@ -40,7 +40,9 @@ class Tally:
     @classmethod
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
         names = [field.name for field in dataclasses.fields(cls)]
-        columns: dict[str, Any] = {name: [getattr(each, name) for each in tallies] for name in names}
+        columns: dict[str, Any] = {
+            name: [getattr(each, name) for each in tallies] for name in names
+        }
         errors, tau = np.concatenate(columns.pop("errors")), min(columns.pop("tau"))
         sums: dict[str, Any] = {name: sum(each) for name, each in columns.items()}
         return cls(errors=errors, tau=tau, **sums)

@@ -67,7 +67,7 @@ class Product:
             *block, pitch, self.scale, self.nodewise, self.partials,
             REAL=self.real, SCALED=self.scaled,
         )  # fmt: skip
-        layout = backend.product_layout(pitch)
+        layout = backend.product_layout(pitch, self.nodewise.nbytes // graphs)
         backend.launch(
             product.multiply, graphs, -(-batch.stride // layout["SPAN"]),
             idle, batch.spans, batch.offsets, batch.columns, self.weights,

@@ -31,13 +31,14 @@ def weigh_hubs(
     spans: Array,
     offsets: Array,
     vectors: Array,
-    least_degree: Array,
     least_mass: Array,
+    busy_degree: Array,
+    hub_degree: Array,
     found: Array,
 ) -> None:
-    """Kernel: over one part of the nodes, each eigenvector's mass on hubs and their top degree.
+    """Kernel: over some nodes, each vector's (mass on busy nodes, mass on hubs, top hub degree).
 
-    A hub is a node above both `least_degree` (one for each vector) and `least_mass`.
+    Only nodes above `least_mass` count. `hub_degree` is for each vector, and at least `busy_degree`.
     """
     first = spans[graph, 0]
     nodes = spans[graph, 1]
@@ -45,17 +46,22 @@ def weigh_hubs(
     for member in range(found.shape[2]):
         vector = vectors[graph, member]
         least = least_mass[graph]
-        mass = 0.0
+        busy = 0.0
+        hubs = 0.0
         highest = int64(0)
         for row in range(part * length + lane(), min(part * length + length, nodes), LANES):
             share = float64(vector[row] * vector[row])
             if share > least:
                 degree = offsets[first + row + 1] - offsets[first + row]
-                if degree > least_degree[graph, member]:
-                    mass += share
+                if degree > busy_degree[graph]:
+                    busy += share
+                if degree > hub_degree[graph, member]:
+                    hubs += share
                     highest = max(highest, degree)
-        mass = team_sum(mass)
+        busy = team_sum(busy)
+        hubs = team_sum(hubs)
         highest, _ = team_argmax(highest, lane())
         if lane() == 0:
-            found[graph, part, member, 0] = mass
-            found[graph, part, member, 1] = float64(highest)
+            found[graph, part, member, 0] = busy
+            found[graph, part, member, 1] = hubs
+            found[graph, part, member, 2] = float64(highest)

@@ -11,7 +11,7 @@ from gpusbm_kernels.team import LANES, Array, Number, claim, int32, int64, lane,
 
 FILL = False  # count each row's entries, or write them
 BOTH_ENDS = False
-FARTHEST = 2.0**62  # beyond any cell, and still an int64
+FARTHEST = 2.0**60  # beyond any cell, and still an int64
 SORTED_ROWS = 8  # rows that one team sorts
 
 
@@ -19,6 +19,14 @@ def record(node: Number, other: Number, counts: Array, offsets: Array, columns: 
     place = claim(counts, uint64(node))
     if FILL:
         columns[uint64(offsets[uint64(node)] + int64(place))] = int32(other)
+
+
+def next_edge(
+    position: Number, state: Number, mean_gap: Number, widths: Array
+) -> tuple[Number, Number]:
+    """The position after a geometric gap, and the stream's next state."""
+    gap, state = exponential(state, widths)
+    return position + int64(min(gap * mean_gap, FARTHEST)) + 1, state
 
 
 def draw_stripe(
@@ -59,12 +67,13 @@ def draw_stripe(
         bits = stripes[lower, 2]  # rows of the cell are padded to a power of two: no division
         area = stripes[upper, 1] << bits
         state = subkey(key, upper * count + lower)
-        position = int64(-1)
-        while True:
-            gap, state = exponential(state, widths)
-            position += int64(min(gap * mean_gap, FARTHEST)) + 1
-            if position >= area:
-                break
+        # Drawing two ahead keeps a draw's loads from waiting on the stores of the one before.
+        upcoming, state = next_edge(int64(-1), state, mean_gap, widths)
+        beyond, state = next_edge(upcoming, state, mean_gap, widths)
+        while upcoming < area:
+            position = upcoming
+            upcoming = beyond
+            beyond, state = next_edge(beyond, state, mean_gap, widths)
             row = top + (position >> bits)
             column = position & ((1 << bits) - 1)
             if column >= width:

@@ -95,8 +95,10 @@ def move(centres: Array, sums: Array) -> tuple[Number, Number]:
         if mass > 0.0:
             for axis in range(dimensions):
                 shift = sums[cluster, axis] / mass
-                centres[cluster, axis] += REAL(shift)
-                gain += mass * shift * shift
+                was = centres[cluster, axis]
+                centres[cluster, axis] = was + REAL(shift)
+                if centres[cluster, axis] != was:  # or duplicate points would never settle
+                    gain += mass * shift * shift
     sync()
     gain = team_sum(gain)
     return max(team_sum(before) - gain, 0.0), gain

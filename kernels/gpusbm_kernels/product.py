@@ -29,7 +29,7 @@ PITCH = 2
 SPAN = CHUNK  # rows in a work item of the product
 ENTRY_LANES = 1  # lanes that split a row's entries
 VALUE_LANES = 1  # lanes that split a node's values
-AHEAD = 512  # entries; columns that are streamed leave the cache to the vector
+AHEAD = 0  # entries to stream in advance, so that the columns leave the cache to the vector
 SCALED = False
 WEIGHTED = False
 HAS_DIAGONAL = False
@@ -87,12 +87,15 @@ def sum_entries(
             second = term(columns, weights, source, member, entry + ENTRY_LANES)
             third = term(columns, weights, source, member, entry + 2 * ENTRY_LANES)
             fourth = term(columns, weights, source, member, entry + 3 * ENTRY_LANES)
-            stream(columns, entry + AHEAD)
+            if AHEAD > 0:
+                stream(columns, entry + AHEAD)
             summed = summed + ((first + second) + (third + fourth))
             entry += 4 * ENTRY_LANES
         left = spread(end - entry)
         for step in range(3):
-            values = term(columns, weights, source, member, min(entry + step * ENTRY_LANES, end - 1))
+            values = term(
+                columns, weights, source, member, min(entry + step * ENTRY_LANES, end - 1)
+            )
             summed = summed + if_less(spread(step * ENTRY_LANES), left, values, spread(0))
     return summed
 

@@ -35,9 +35,11 @@ def fake_cupy():
         getDeviceProperties=lambda device: {"name": b"Emulated GPU"},
         memGetInfo=lambda: (MEMORY, MEMORY),
     )
+    pool = SimpleNamespace(free_bytes=lambda: 0, malloc=object())
     cuda = imitation(
         cupy.cuda,
         runtime=runtime,
+        get_allocator=lambda: pool.malloc,
         Device=lambda device: contextlib.nullcontext(),
         get_current_stream=lambda device_id=-1: SimpleNamespace(synchronize=synchronize),
     )
@@ -45,7 +47,7 @@ def fake_cupy():
         cupy,
         cuda=cuda,
         ndarray=arrays.DeviceArray,
-        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
+        get_default_memory_pool=lambda: pool,
         **arrays.functions(),
     )
 

@@ -152,7 +152,9 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return intrinsic(choose)
 
-    plain = {each.__name__: intrinsic(each) for each in (load, store, scatter, stream, spread, fold)}
+    plain = {
+        each.__name__: intrinsic(each) for each in (load, store, scatter, stream, spread, fold)
+    }
     return plain | {
         "store_whole": plain["store"],
         "if_less": chooser("<"),
