@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gpusbm import NotConverged, sample, top_eigenpairs, trim
 from gpusbm.backends import backend_for
+from gpusbm.graphs.inputs import as_graph
 from gpusbm.graphs.sampling import sample_batch
 from gpusbm.spectral import lanczos
 from gpusbm.spectral.operator import Operator
@@ -128,3 +129,14 @@ def test_a_scaled_centred_and_shifted_operator_matches_dense_arithmetic(device, 
     lambdas, vectors = np.linalg.eigh(dense)
     assert found.values[0] == pytest.approx(lambdas[:-3:-1], rel=5e-4)
     assert abs(host(found.vectors)[0, 0, :120] @ vectors[:, -1]) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"), [((9, 9, 9, 5, 5), [8, 8, 8]), ((12, 8, 8, 8, 4), [11, 7, 7])]
+)
+def test_a_block_narrower_than_k_hides_no_copy(device, sizes, expected, monkeypatch):
+    monkeypatch.setattr(lanczos, "HALF_NODES", 1)
+    batch = as_graph(cliques(*sizes), device).batch
+    found = lanczos.lanczos(Operator(batch), 3, lanczos.Solver(), rough=True)
+    assert found.converged.all()
+    assert found.values[0] == pytest.approx(expected, rel=2e-3)

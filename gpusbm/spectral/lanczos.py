@@ -1,7 +1,7 @@
 """Block Lanczos with thick restarts, for every graph of a batch in step.
 
-The block is at least as wide as the number of wanted pairs, so no copy of a repeated eigenvalue
-can be missed. A graph that has converged is frozen while the others go on.
+A block finds as many copies of a repeated eigenvalue as it is wide. So k vectors miss none of the
+top k, and k − 1 miss none unless the top k − 1 are equal. A graph that has converged is frozen while the others go on.
 """
 
 import itertools
@@ -65,9 +65,12 @@ class Layout:
     stored: type
 
     @classmethod
-    def choose(cls, backend: Backend, nodes: int, k: int, tol: float, rough: bool) -> "Layout":
-        width = k + k % 2
-        keep = max(width + 2 * -(-width // 6), pitch_of(width))
+    def choose(
+        cls, backend: Backend, nodes: int, k: int, tol: float, rough: bool, narrow: bool = False
+    ) -> "Layout":
+        pairs = k + k % 2  # the kernels take vectors two at a time
+        width = pairs - 2 if narrow else pairs
+        keep = max(pairs + 2 * -(-pairs // 6), pitch_of(width))
         capacity = keep + width * max(3, 12 // width)
         if nodes // 2 < capacity + width:  # never restart a basis that may span the whole graph
             capacity = max(-(-nodes // width) * width, keep)
@@ -90,23 +93,36 @@ def lanczos(
     operator: Operator, k: int, solver: Solver, *, by_magnitude: bool = False, rough: bool = False
 ) -> Spectrum:
     """The k largest eigenpairs. If `rough`, vectors may be orthonormal only to the tolerance."""
-    run = _Lanczos(operator, k, solver, by_magnitude, rough)
-    run.start()
-    while run.step < solver.max_iter and (run.advance() != basis.CONVERGED).any():
-        pass
-    return run.spectrum()
+    batch, graphs = operator.batch, len(operator.batch)
+    backend = batch.backend
+    values, residuals = np.empty((2, graphs, k))
+    state, products = np.full(graphs, basis.TOO_NARROW), np.zeros(graphs, np.int64)
+    vectors = None
+    thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES
+    for narrow in (True, False) if thrifty else (False,):
+        wanted = state == basis.TOO_NARROW
+        if not wanted.any():
+            break
+        layout = Layout.choose(backend, batch.size_class, k, solver.tol, rough, narrow)
+        run = _Lanczos(operator, k, solver, by_magnitude, layout)
+        state[wanted] = run.iterate(wanted)[wanted]
+        vectors = run.extract(vectors)
+        values[wanted], residuals[wanted] = backend.download(run.found)[wanted].swapaxes(0, 1)
+        products += backend.download(run.progress)[:, 1]
+        del run  # its basis makes room for the next
+    converged = (state == basis.CONVERGED) & np.isfinite(values + residuals).all(axis=1)
+    return Spectrum(values, vectors, residuals, converged, products)
 
 
 class _Lanczos:
     """The arrays of one solve. The kernels' modules say what each holds."""
 
     def __init__(
-        self, operator: Operator, k: int, solver: Solver, by_magnitude: bool, rough: bool
+        self, operator: Operator, k: int, solver: Solver, by_magnitude: bool, layout: Layout
     ) -> None:
         self.batch = batch = operator.batch
         self.backend = backend = batch.backend
-        self.solver, self.by_magnitude = solver, by_magnitude
-        self.layout = layout = Layout.choose(backend, batch.size_class, k, solver.tol, rough)
+        self.k, self.solver, self.by_magnitude, self.layout = k, solver, by_magnitude, layout
         self.graphs, self.chunks = graphs, _ = len(batch), chunk_count(batch.stride)
         width, capacity = layout.width, layout.capacity
         self.step = self.used = 0
@@ -124,8 +140,7 @@ class _Lanczos:
         self.found = backend.zeros((graphs, 2, k), np.float64)
 
         # The first pass finds every vector marked for redrawing, and so draws the start.
-        self.state = backend.zeros(graphs, np.int32)
-        self.state.fill(basis.ORTHOGONALISING)
+        self.state = backend.empty(graphs, np.int32)
         self.redraw = backend.empty((graphs, width), np.int64)
         self.redraw[:] = backend.upload(np.arange(1, width + 1))
         self.factors = backend.empty((graphs, capacity + width, width), layout.real)
@@ -135,9 +150,15 @@ class _Lanczos:
     def full(self) -> bool:
         return self.used + self.layout.width > self.layout.capacity
 
-    def start(self) -> None:
-        self.orthogonalise()
-        self.state.fill(basis.RUNNING)
+    def iterate(self, wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """Solve the wanted graphs. Returns each graph's last state."""
+        upload = self.backend.upload
+        self.state[:] = upload(np.where(wanted, basis.ORTHOGONALISING, basis.CONVERGED), np.int32)
+        state = self.orthogonalise()
+        self.state[:] = upload(np.where(wanted, basis.RUNNING, basis.CONVERGED), np.int32)
+        while self.step < self.solver.max_iter and (state < basis.CONVERGED).any():
+            state = self.advance()
+        return state
 
     def advance(self) -> NDArray[np.int32]:
         """Add one block to every running graph's basis. Returns each graph's state."""
@@ -201,17 +222,16 @@ class _Lanczos:
             REAL=layout.real,
         )  # fmt: skip
 
-    def spectrum(self) -> Spectrum:
+    def extract(self, vectors: Array | None) -> Array:
+        """The eigenvectors, written over those of an earlier solve if there was one."""
         backend, layout = self.backend, self.layout
         del self.work, self.product
-        vectors = backend.empty((self.graphs, layout.width, self.batch.stride), layout.real)
+        if vectors is None:
+            shape = self.graphs, self.k + self.k % 2, self.batch.stride
+            vectors = backend.empty(shape, layout.real)
         backend.launch(
             basis.extract, self.graphs, self.chunks,
             self.basis, self.progress, self.rotation, vectors,
             REAL=layout.real,
         )  # fmt: skip
-        found = backend.download(self.found)
-        converged = backend.download(self.state) == basis.CONVERGED
-        converged &= np.isfinite(found).all(axis=(1, 2))
-        products = backend.download(self.progress)[:, 1]
-        return Spectrum(found[:, 0], vectors, found[:, 1], converged, products)
+        return vectors

@@ -31,6 +31,7 @@ RUNNING = 0
 ORTHOGONALISING = 1
 ORTHOGONAL = 2
 CONVERGED = 3
+TOO_NARROW = 4  # the block may be hiding a copy of an eigenvalue
 
 
 def overlap_pairs(
@@ -103,19 +104,15 @@ def measure(
 
 
 def randomise(work: Array, chunk: Number, nodes: Number, seed: Number, redraw: Array) -> None:
-    """Replace a chunk of the marked vectors by noise of about unit length.
-
-    A mark numbers the noise. The first has a mean, since an adjacency's top eigenvector has one.
-    """
+    """Replace a chunk of the marked vectors by noise of about unit length; a mark numbers it."""
     stop = min(chunk * CHUNK + CHUNK, work.shape[1])
     for member in range(redraw.shape[0]):
         if redraw[member] > 0:
             key = subkey(seed, redraw[member])
-            centre = 0.0 if redraw[member] == 1 else 0.5
             size = 3.0 * UNIT / sqrt(float64(nodes))
             vector = work[member]
             for row in range(chunk * CHUNK + lane(), stop, LANES):
-                noise = (uniform(mix(key + uint64(row) * GOLDEN)) - centre) * size
+                noise = (uniform(mix(key + uint64(row) * GOLDEN)) - 0.5) * size
                 vector[uint64(row)] = REAL(noise if row < nodes else 0.0)
 
 
@@ -194,7 +191,9 @@ def restart(
 def extract(
     graph: Number, chunk: Number, basis: Array, progress: Array, rotation: Array, out: Array
 ) -> None:
-    """Kernel: a chunk of the final eigenvectors, from as many vectors as the graph had used."""
+    """Kernel: a chunk of the final eigenvectors, from as many vectors as the graph used, if any."""
+    if progress[graph, 0] == 0:
+        return
     vectors = out[graph]
     rotate(basis[graph], progress[graph, 0], rotation[graph], chunk, vectors, vectors.shape[0])
     start, stop = chunk_rows(chunk, vectors.shape[1])

@@ -2,12 +2,13 @@
 
 from numpy import absolute, log, sqrt
 
-from gpusbm_kernels.basis import CONVERGED, ORTHOGONAL, RUNNING
+from gpusbm_kernels.basis import CONVERGED, ORTHOGONAL, RUNNING, TOO_NARROW
 from gpusbm_kernels.eigh import eigh
 from gpusbm_kernels.team import LANES, REAL, Array, Number, int64, lane, sync, team_argmax
 
 # On a graph of many equal pieces the first steps look converged before a rare piece shows.
 LEAST_STEPS = 5
+CLUSTER = 0.05  # of the norm: eigenvalues this close might be copies, as far as Lanczos can tell
 
 
 def rank(values: Array, size: Number, i: Number, by_magnitude: Number) -> Number:
@@ -107,6 +108,11 @@ def solve_ritz(
     if lane() == 0:
         done = exhausted or (excess <= 1.0 and step >= LEAST_STEPS)
         state[graph] = CONVERGED if done else RUNNING
+        if width < found.shape[2] and found[graph, 1, 0] <= tol:
+            # Only if the top pairs fill the whole block can a further copy belong among the wanted.
+            spread = absolute(found[graph, 0, 0]) - absolute(found[graph, 0, width - 1])
+            if absolute(spread) < CLUSTER * norm:
+                state[graph] = TOO_NARROW
         progress[graph, 0] = used
         progress[graph, 1] = step
         progress[graph, 2] = step + 1 + int64(log(min(max(excess, 1.0), 1e30)) / best_gain)
