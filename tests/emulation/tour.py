@@ -13,6 +13,7 @@ import gpusbm
 import gpusbm_kernels
 from gpusbm.backends import backend_for
 from gpusbm.graphs.inputs import as_graph
+from gpusbm.graphs.neighbours import neighbour_sums
 from gpusbm.graphs.rows import Rows
 from gpusbm.spectral import lanczos
 from gpusbm.spectral.operator import Operator, kept_nodes
@@ -79,10 +80,17 @@ def visit_inputs():
     gpusbm.trim(matrix.astype(np.float32) * 2, 2, device="gpu")
 
 
+def visit_neighbours():
+    for matrix in path(5), path(5) * 0.5:
+        batch = as_graph(matrix, "gpu").batch
+        neighbour_sums(batch, batch.backend.zeros((1, 5), np.int32), 2)
+
+
 @functools.cache
 def all_signatures():
     with emulated() as traffic:
         visit_solver()
         visit_kmeans()
         visit_inputs()
+        visit_neighbours()
         return list(dict.fromkeys(traffic.launches))
