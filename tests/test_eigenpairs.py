@@ -140,3 +140,15 @@ def test_a_block_narrower_than_k_hides_no_copy(device, sizes, expected, monkeypa
     found = lanczos.lanczos(Operator(batch), 3, lanczos.Solver(), rough=True)
     assert found.converged.all()
     assert found.values[0] == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize("leaves", [2047, 7000, pytest.param(10**6, marks=pytest.mark.large)])
+@pytest.mark.parametrize("weight", [1, 0.5])
+def test_the_rows_of_hubs_are_summed_in_full(device, leaves, weight):
+    def star(size):
+        return from_edges(
+            size + 1, np.c_[np.full(size, size // 2), np.delete(range(size + 1), size // 2)]
+        )
+
+    found = values(weight * sp.block_diag([star(leaves), star(2048)]), 2, device)
+    assert found == pytest.approx(weight * np.sqrt(sorted([leaves, 2048])[::-1]), rel=1e-4)

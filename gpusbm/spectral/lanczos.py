@@ -1,7 +1,8 @@
 """Block Lanczos with thick restarts, for every graph of a batch in step.
 
 A block finds as many copies of a repeated eigenvalue as it is wide. So k vectors miss none of the
-top k, and k − 1 miss none unless the top k − 1 are equal. A graph that has converged is frozen while the others go on.
+top k, and k − 1 miss none unless the top k − 1 are equal. A graph that has converged is frozen
+while the others go on.
 """
 
 import itertools

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch, chunk_count, sum_over_chunks
+from gpusbm.spectral.sparse import Adjacency
 from gpusbm_kernels import product
 from gpusbm_kernels.degrees import mark_kept
 
@@ -45,8 +46,7 @@ class Product:
         backend, graphs = batch.backend, len(batch)
         self.nodewise = backend.zeros((graphs, batch.stride * self.pitch), stored)
         self.partials = backend.empty((graphs, chunk_count(batch.stride), width), np.float64)
-        self.weighted = batch.weights is not None
-        self.weights = backend.upload(batch.weights if self.weighted else [], real)
+        self.adjacency = Adjacency(batch, self.pitch, real)
 
         self.has_diagonal = operator.diagonal is not None
         centred = operator.centring is not None
@@ -67,13 +67,7 @@ class Product:
             *block, pitch, self.scale, self.nodewise, self.partials,
             REAL=self.real, SCALED=self.scaled,
         )  # fmt: skip
-        layout = backend.product_layout(pitch, self.nodewise.nbytes // graphs)
-        backend.launch(
-            product.multiply, graphs, -(-batch.stride // layout["SPAN"]),
-            idle, batch.spans, batch.offsets, batch.columns, self.weights,
-            self.nodewise, batch.stride, out.reshape(graphs, -1),
-            REAL=self.real, PITCH=pitch, WEIGHTED=self.weighted, **layout,
-        )  # fmt: skip
+        self.adjacency.multiply(idle, self.nodewise, out)
         if self.scaled:
             sums = sum_over_chunks(backend, self.partials)
             backend.launch(

@@ -38,7 +38,7 @@ def weigh_hubs(
 ) -> None:
     """Kernel: over some nodes, each vector's (mass on busy nodes, mass on hubs, top hub degree).
 
-    Only nodes above `least_mass` count. `hub_degree` is for each vector, and at least `busy_degree`.
+    Only nodes above `least_mass` count. `hub_degree` is by vector, and at least `busy_degree`.
     """
     first = spans[graph, 0]
     nodes = spans[graph, 1]

@@ -30,6 +30,7 @@ SPAN = CHUNK  # rows in a work item of the product
 ENTRY_LANES = 1  # lanes that split a row's entries
 VALUE_LANES = 1  # lanes that split a node's values
 AHEAD = 0  # entries to stream in advance, so that the columns leave the cache to the vector
+LONG_ROW = 2048  # entries; see `long_rows`
 SCALED = False
 WEIGHTED = False
 HAS_DIAGONAL = False
@@ -100,6 +101,29 @@ def sum_entries(
     return summed
 
 
+def sum_row(
+    columns: Array,
+    weights: Array,
+    source: Array,
+    begin: Number,
+    end: Number,
+    target: Array,
+    place: Number,
+    stride: Number,
+) -> None:
+    """Sum some entries among the lanes that share them. The sums go `stride` apart from `place`."""
+    entry_lane = (lane() // VALUE_LANES) & (ENTRY_LANES - 1)
+    for member in range((lane() & (VALUE_LANES - 1)) * PACK, PITCH, VALUE_LANES * PACK):
+        summed = sum_entries(columns, weights, source, member, begin + entry_lane, end)
+        if ENTRY_LANES > 1:
+            distance = int64(VALUE_LANES)
+            while distance < VALUE_LANES * ENTRY_LANES:
+                summed = summed + exchange(summed, distance)
+                distance *= 2
+        if entry_lane == 0:
+            scatter(target, member * stride + place, stride, summed)
+
+
 def multiply(
     graph: Number,
     part: Number,
@@ -114,7 +138,7 @@ def multiply(
 ) -> None:
     """Kernel: `SPAN` rows of A x. The order of the sums is fixed, so a rerun has the same bits.
 
-    A row of `spans` is a graph's (first node, nodes). Padding rows come out as zero.
+    A row of `spans` is a graph's (first node, nodes). Padding and long rows come out as zero.
     """
     if idle[graph]:
         return
@@ -122,22 +146,13 @@ def multiply(
     nodes = spans[graph, 1]
     source = nodewise[graph]
     target = out[graph]
-    value_lane = lane() & (VALUE_LANES - 1)
-    entry_lane = (lane() // VALUE_LANES) & (ENTRY_LANES - 1)
-    row_lane = lane() // (VALUE_LANES * ENTRY_LANES)
+    start = part * SPAN + lane() // (VALUE_LANES * ENTRY_LANES)
     stop = min(part * SPAN + SPAN, stride)
-    for row in range(part * SPAN + row_lane, stop, LANES // (VALUE_LANES * ENTRY_LANES)):
-        begin = offsets[uint64(first + min(row, nodes))] + entry_lane
+    for row in range(start, stop, LANES // (VALUE_LANES * ENTRY_LANES)):
+        begin = offsets[uint64(first + min(row, nodes))]
         end = offsets[uint64(first + min(row + 1, nodes))]
-        for member in range(value_lane * PACK, PITCH, VALUE_LANES * PACK):
-            summed = sum_entries(columns, weights, source, member, begin, end)
-            if ENTRY_LANES > 1:
-                distance = int64(VALUE_LANES)
-                while distance < VALUE_LANES * ENTRY_LANES:
-                    summed = summed + exchange(summed, distance)
-                    distance *= 2
-            if entry_lane == 0:
-                scatter(target, member * stride + row, stride, summed)
+        end = end if end - begin < LONG_ROW else begin
+        sum_row(columns, weights, source, begin, end, target, row, stride)
 
 
 def finish(

@@ -18,7 +18,7 @@ from gpusbm.graphs.rows import Rows
 from gpusbm.spectral import lanczos
 from gpusbm.spectral.operator import Operator, kept_nodes
 from tests.emulation.device import emulated
-from tests.support import path, sparse_model
+from tests.support import from_edges, path, sparse_model
 
 WIDTHS = 2, 4, 8, 16, 18  # one for each pitch up to a pack, and one beyond it
 WEIGHT_TYPES = "?bBhHiIlLfd"  # a caller's weights are read as they are
@@ -48,6 +48,8 @@ def visit_solver():
     plain = gpusbm.sample(model, 1, device="gpu")
     weighted = as_graph(plain.to_scipy() * 0.5, "gpu")
     gapless = as_graph(path(120), "gpu")  # slow to converge, so the basis is restarted
+    star = from_edges(2049, [(0, leaf) for leaf in range(1, 2049)])  # one long row
+    stars = [as_graph(star * weight, "gpu").batch for weight in (1, 0.5)]
     for name in "half", "single", "double":
         with precision(name) as tol:
             for method in "trimmed", "centered":
@@ -55,6 +57,8 @@ def visit_solver():
             for batch in plain.batch, weighted.batch:
                 for width in WIDTHS:
                     lanczos.lanczos(Operator(batch), width, lanczos.Solver(tol, 1), rough=True)
+            for batch in stars:
+                lanczos.lanczos(Operator(batch), 2, lanczos.Solver(tol, 1), rough=True)
             shifted = Operator(plain.batch, diagonal=kept_nodes(plain.batch))
             lanczos.lanczos(shifted, 2, lanczos.Solver(tol, 1), rough=True)
             lanczos.lanczos(Operator(gapless.batch), 2, lanczos.Solver(tol, 12), rough=True)
