@@ -1,6 +1,6 @@
 """Error rates of spectral clustering on stochastic block models, on GPU or CPU."""
 
-from gpusbm import theory
+from gpusbm import diagnostics, theory
 from gpusbm.clustering import Clustering, cluster
 from gpusbm.comparison import misclustering_rate
 from gpusbm.graphs.graph import Graph
@@ -22,6 +22,7 @@ __all__ = [
     "KMeans",
     "NotConverged",
     "cluster",
+    "diagnostics",
     "estimate",
     "kmeans",
     "misclustering_rate",

@@ -29,6 +29,19 @@ def listed(values: Sequence[float], spec: str = ".4g") -> str:
     return ", ".join(format(value, spec) for value in values[:LISTED]) + more
 
 
+def shown(value: Any) -> str:
+    if isinstance(value, list):
+        return listed(value, "d" if all(isinstance(each, int) for each in value) else ".6g")
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def print_reasons(reasons: Mapping[str, str]) -> None:
+    """Why fields have no value: each reason once, after the names that share it."""
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(name for name in reasons if reasons[name] == reason)
+        print(f"not given: {names}. {reason}")
+
+
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     """A callback for the trials done and planned, or None if nobody is watching."""

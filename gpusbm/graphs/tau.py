@@ -6,10 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusbm import checks
+from gpusbm.model import SBM
 
 Tau: TypeAlias = float | str
 
 THEOREM_FACTOR = 20  # the theorem's τ is 20np; on a bare graph the mean degree stands in for np
+
+
+def with_model(tau: Tau, model: SBM) -> Tau:
+    """τ where the model is known, so that "theorem" can be 20np for its largest p."""
+    by_theorem = isinstance(tau, str) and tau == "theorem"
+    return THEOREM_FACTOR * model.n * float(model.probs.max()) if by_theorem else tau
 
 
 def degree_limits(tau: Tau, mean_degrees: NDArray[np.float64]) -> NDArray[np.float64]:

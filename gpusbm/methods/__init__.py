@@ -6,19 +6,29 @@ from typing import Any
 from gpusbm import checks
 from gpusbm.methods.base import Method
 from gpusbm.methods.centered import Centered
+from gpusbm.methods.oracle import MostLikely, NearestCentre, Oracle, TrueStart
 from gpusbm.methods.trimmed import Trimmed
+from gpusbm.model import SBM
 
 __all__ = ["METHODS", "Method", "make_method"]
 
 METHODS: dict[str, Any] = {method.name: method for method in (Trimmed, Centered)}
+METHODS |= {oracle.name: oracle for oracle in (NearestCentre, MostLikely, TrueStart)}
 
 
-def make_method(name: str, k: int, **options: Any) -> Method:
+def make_method(name: str, k: int, model: SBM | None = None, **options: Any) -> Method:
     """The method of that name, checked for k clusters. Options that are None were not given."""
     kind = METHODS[checks.one_of("method", name, METHODS)]
     given = {option: value for option, value in options.items() if value is not None}
     for option in given.keys() - {field.name for field in dataclasses.fields(kind)}:
         raise ValueError(f"{option} is no option of method {name!r}. Drop it or change the method.")
+    if issubclass(kind, Oracle):
+        if model is None:
+            raise ValueError(
+                f"method {name!r} needs the true blocks, which a graph alone does not give. "
+                "Use it in estimate, or use method 'trimmed'."
+            )
+        given["model"] = model
     method: Method = kind(**given)
     method.check(k)
     return method

@@ -31,6 +31,7 @@ class Method(ABC):
     """A frozen dataclass whose fields are the method's options. It never sees the truth."""
 
     name: ClassVar[str]
+    relabelled: ClassVar[bool] = True  # whether errors are counted under the best relabelling
     kmeans_engine: str = DEFAULT_ENGINE  # an option of the methods that make it a field
 
     def check(self, k: int) -> None:  # noqa: B027

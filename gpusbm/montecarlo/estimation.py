@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpusbm import checks
 from gpusbm.backends import backend_for
-from gpusbm.graphs.tau import THEOREM_FACTOR, Tau
+from gpusbm.graphs.tau import Tau, with_model
 from gpusbm.methods import make_method
 from gpusbm.model import SBM, require_model
 from gpusbm.montecarlo.result import Estimate, Interrupted
@@ -30,6 +30,7 @@ def estimate(
     *,
     tau: Tau | None = None,
     c: float | None = None,
+    ties: str | None = None,
     kmeans_engine: str | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int | None = None,
@@ -45,6 +46,11 @@ def estimate(
     model : SBM
     method, tau, c, kmeans_engine, tol, max_iter
         As in `cluster`, except that ``tau="theorem"`` is 20np from the model's largest p.
+        There are also three yardsticks that are told the truth: "oracle" (the centre nearest to a
+        row of AU*), "oracle-likelihood" (the most likely block, given all other labels) and
+        "oracle-kmeans" ("trimmed", started from the true blocks' centres).
+    ties : "error", "half" or "correct", optional
+        How a tie counts: by default "error" for "oracle" and "half" for "oracle-likelihood".
     estimator : "auto" or "plain"
     trials : int, optional
         Stop after this many graphs.
@@ -74,11 +80,10 @@ def estimate(
     started = time.perf_counter()
     require_model(model)
     checks.one_of("estimator", estimator, ("auto", "plain"))
-    if isinstance(tau, str) and tau == "theorem":
-        tau = THEOREM_FACTOR * model.n * float(model.probs.max())
+    tau = None if tau is None else with_model(tau, model)
     experiment = Experiment(
         model,
-        make_method(method, model.k, tau=tau, c=c, kmeans_engine=kmeans_engine),
+        make_method(method, model.k, model, tau=tau, c=c, ties=ties, kmeans_engine=kmeans_engine),
         Solver.checked(tol, max_iter, seed=0),
         checks.seed_or_fresh(seed),
     )

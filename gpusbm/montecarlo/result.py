@@ -50,7 +50,8 @@ class Estimate:
             model=model,
             rate=float(tally.errors.mean() / model.n),
             low=low,
-            high=min(high, 1 - 1 / max(model.k, 2)),  # no best relabelling errs on more
+            # No best relabelling errs on more.
+            high=min(high, 1 - 1 / max(model.k, 2)) if experiment.method.relabelled else high,
             trials=trials,
             errors=tally.errors,
             exact_recovery=exact / trials,

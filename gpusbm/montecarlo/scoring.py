@@ -32,8 +32,9 @@ def best_labels(tables: NDArray[np.int64]) -> NDArray[np.int64]:
     return best
 
 
-def block_errors(tables: NDArray[np.int64]) -> NDArray[np.int64]:
+def block_errors(tables: NDArray[np.int64], relabelled: bool = True) -> NDArray[np.int64]:
     """(graphs, k): the misclustered nodes of each block."""
-    right = np.take_along_axis(tables, best_labels(tables)[:, :, None], axis=2)[:, :, 0]
+    labels = best_labels(tables) if relabelled else np.arange(tables.shape[1])[None]
+    right = np.take_along_axis(tables, labels[:, :, None], axis=2)[:, :, 0]
     errors: NDArray[np.int64] = tables.sum(axis=2) - right
     return errors

@@ -68,7 +68,9 @@ class Experiment:
             batch = sample_batch(backend, model, self.seed, trials)
             embedding = self.method.embed(batch, k, self.solver)
             labels = self.method.round(batch, embedding, k, self.solver.seed)
-            errors = block_errors(contingency(backend, labels, model.sizes, k))
+            errors = block_errors(
+                contingency(backend, labels, model.sizes, k), self.method.relabelled
+            )
         return Tally(
             errors=errors.sum(axis=1),
             block_errors=errors.sum(axis=0),

@@ -30,6 +30,7 @@ from gpusbm.theory.spectrum import (
     bulk_edge,
     kesten_stigum,
     population_eigenpairs,
+    subspace_bound,
 )
 from gpusbm.theory.tails import exact_tail, log_exact_tail
 
@@ -66,6 +67,7 @@ __all__ = [
     "required_a",
     "root_gap",
     "snr",
+    "subspace_bound",
     "summary",
     "theorem_tau",
 ]

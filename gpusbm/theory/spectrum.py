@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpusbm import checks
 from gpusbm.model import SBM
 from gpusbm.theory.chernoff import Floats
-from gpusbm.theory.conditions import require_rival
+from gpusbm.theory.conditions import OutsideConditions, require_rival
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,34 @@ def population_eigenpairs(model: SBM) -> PopulationEigenpairs:
     rows = vectors[:, ::-1] / root[:, None]
     signs = np.sign(rows[np.abs(rows).argmax(0), np.arange(model.k)])
     return PopulationEigenpairs(values[::-1], rows * signs)
+
+
+def eigengap(model: SBM) -> float:
+    """λ_k − λ_{k+1} of EA. Raises unless the k leading eigenvectors are those of the blocks."""
+    values = population_eigenpairs(model).values
+    others = -model.probs.diagonal()[model.sizes > 1] * (not model.self_loops)
+    gap = float(values[-1] - others.max(initial=-math.inf))
+    if gap <= 1e-12 * np.abs(values).max():
+        raise OutsideConditions(
+            "The blocks do not give the k leading eigenvectors of EA, so U has no U* to approach. "
+            "Give a positive definite block matrix, such as p > q."
+        )
+    return gap
+
+
+def subspace_bound(model: SBM, norm: float) -> float:
+    """2√(2k)·norm/(λ_k − λ_{k+1}): a true bound on ‖UO − U*‖_F under the best rotation O.
+
+    This is Davis-Kahan for the k leading eigenvectors of any matrix within `norm` of EA.
+
+    Examples
+    --------
+    >>> round(subspace_bound(SBM.planted([500, 500], 0.5, 0.1), norm=26.0), 3)
+    0.52
+    """
+    norm = checks.between("norm", norm, 0, math.inf)
+    # Weyl's inequality gives each of k sines at most 2·norm/gap, and a distance is √2 times that.
+    return 2 * math.sqrt(2 * model.k) * norm / eigengap(model)
 
 
 def bulk_edge(model: SBM) -> float:

@@ -24,6 +24,7 @@ METHODS = [
     "sum", "view",
 ]  # fmt: skip
 OPERATORS = ["abs", "eq", "ge", "getitem", "gt", "invert", "le", "lt", "ne", "neg", "setitem"]
+OPERATORS += ["matmul"]
 ARITHMETIC = ["add", "and", "floordiv", "lshift", "mod", "mul", "or", "rshift", "sub", "truediv"]
 ATTRIBUTES = ["dtype", "flags", "itemsize", "nbytes", "ndim", "shape", "size"]
 

@@ -86,6 +86,11 @@ def visit_neighbours():
         neighbour_sums(batch, batch.backend.zeros((1, 5), np.int32), 2)
 
 
+def visit_oracles():
+    model = sparse_model([20, 20], 20, 4)
+    gpusbm.estimate(model, "oracle", "plain", trials=1, seed=1, device="gpu")
+
+
 @functools.cache
 def all_signatures():
     with emulated() as traffic:
@@ -93,4 +98,5 @@ def all_signatures():
         visit_kmeans()
         visit_inputs()
         visit_neighbours()
+        visit_oracles()
         return list(dict.fromkeys(traffic.launches))

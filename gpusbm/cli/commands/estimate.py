@@ -25,7 +25,7 @@ Ctrl-C prints the estimate so far.
 """
 
 OPTIONS = (
-    *("method", "tau", "c", "kmeans_engine", "tol", "max_iter"),
+    *("method", "tau", "c", "ties", "kmeans_engine", "tol", "max_iter"),
     *("trials", "precision", "estimator", "seed"),
     *("device", "threads", "batch_size", "max_memory"),
 )
@@ -41,6 +41,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "as 3x, theorem, or auto, which trims only if hubs capture an eigenvector (default)",
     )
     add("--c", type=number, help="for centered, the entry subtracted (default: the edge density)")
+    add(
+        "--ties",
+        help="a tie counts as error (default for oracle), half (oracle-likelihood) or correct",
+    )
     add("--kmeans-engine", help="for trimmed: gpusbm (default), or cuml on a GPU")
     add("--tol", type=number, help=f"relative residual of an eigenpair (default: {DEFAULT_TOL})")
     add("--max-iter", type=whole, help="most products in one eigensolve (default: 32/√tol)")

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpusbm import theory
 from gpusbm.cli.models import SCALES, add_model_arguments, describe, model_from, sizes_from
-from gpusbm.cli.output import listed, print_fields, print_json
+from gpusbm.cli.output import print_fields, print_json, print_reasons, shown
 from gpusbm.cli.parsing import given, number
 from gpusbm.theory.tails import TIES
 
@@ -37,9 +37,7 @@ def run(args: Namespace) -> None:
     reasons = fields.pop("reasons")
     values = {name: shown(value) for name, value in fields.items() if name not in reasons}
     print_fields({"model": describe(model)} | values)
-    for reason in dict.fromkeys(reasons.values()):
-        names = ", ".join(name for name in reasons if reasons[name] == reason)
-        print(f"not given: {names}. {reason}")
+    print_reasons(reasons)
 
 
 def solve_for_a(args: Namespace) -> dict[str, Any]:
@@ -55,9 +53,3 @@ def solve_for_a(args: Namespace) -> dict[str, Any]:
         raise ValueError(f"--rate needs --b and --scale. Give --b with {SCALES}.")
     options = given(args, "scale", "by")
     return {"a": theory.required_a(sizes_from(args), args.b, args.rate, **options)}
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, list):
-        return listed(value, ".6g")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,109 @@
+"""Yardsticks that are told the truth: the stated exceptions among the methods."""
+
+import functools
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm import checks
+from gpusbm.backends import Array
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.tau import Tau
+from gpusbm.methods.base import Embedding, Method
+from gpusbm.methods.oracle_rules import Rule, most_likely, nearest_centre
+from gpusbm.methods.trimmed import Trimmed
+from gpusbm.model import SBM
+from gpusbm.rounding.lloyd import FINALISTS, Points, finish
+from gpusbm.spectral.lanczos import Solver
+from gpusbm.theory.tails import TIES
+
+
+@dataclass(frozen=True)
+class Oracle(Method):
+    """A method that knows the model. Nodes past its n are probes, which inform no other node."""
+
+    model: SBM
+
+
+@dataclass(frozen=True)
+class Counting(Oracle):
+    """Labels each node from its numbers of neighbours in the true blocks."""
+
+    relabelled = False  # its labels name the blocks; swapping them would hide a rate above a half
+
+    ties: str = "error"
+    probe_blocks: NDArray[np.int32] = field(  # their true blocks, which only a tie asks for
+        default_factory=lambda: np.zeros(0, np.int32), compare=False
+    )
+
+    @property
+    @abstractmethod
+    def rule(self) -> Rule: ...
+
+    def check(self, k: int) -> None:
+        checks.one_of("ties", self.ties, TIES)
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        graphs = len(batch)
+        nothing = batch.backend.empty((graphs, 0, batch.stride), np.float32), np.zeros((graphs, 0))
+        products, trimmed = np.zeros((2, graphs), np.int64)
+        return Embedding(
+            *nothing, np.ones(graphs, bool), products, np.full(graphs, np.inf), trimmed
+        )
+
+    def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
+        truth = np.concatenate([self.model.labels(), self.probe_blocks])
+        return self.rule.labels(batch, self.model, truth, self.ties)
+
+
+@dataclass(frozen=True)
+class NearestCentre(Counting):
+    """Zhang's rule: the true centre that is nearest to the node's row of AU*."""
+
+    name = "oracle"
+
+    @functools.cached_property
+    def rule(self) -> Rule:
+        return nearest_centre(self.model)
+
+
+@dataclass(frozen=True)
+class MostLikely(Counting):
+    """The most likely block, given the model and every other node's label."""
+
+    name = "oracle-likelihood"
+
+    ties: str = "half"  # all that a real method can do with a tie
+
+    @functools.cached_property
+    def rule(self) -> Rule:
+        return most_likely(self.model)
+
+
+@dataclass(frozen=True)
+class TrueStart(Oracle):
+    """Method "trimmed", with k-means started from the mean row of each true block."""
+
+    name = "oracle-kmeans"
+
+    tau: Tau = "auto"
+
+    def check(self, k: int) -> None:
+        Trimmed(self.tau).check(k)
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        return Trimmed(self.tau).embed(batch, k, solver)
+
+    def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
+        backend, graphs, rows = batch.backend, len(batch), embedding.coordinates
+        centres = backend.zeros((graphs, FINALISTS, k, k), rows.dtype)
+        ends = np.cumsum(self.model.sizes).tolist()
+        for block, (start, stop) in enumerate(zip([0, *ends], ends, strict=False)):
+            centres[:, 0, block] = rows[:, :k, start:stop].mean(axis=2, dtype=np.float64)
+        moving = backend.zeros((graphs, FINALISTS), np.int32)
+        moving[:, 0] = 1
+        fitted = backend.zeros((graphs, batch.stride), np.float32)
+        fitted[:, : self.model.n] = 1
+        return finish(Points(backend, rows, fitted, k, batch.size_class), centres, moving).labels
