@@ -156,3 +156,11 @@ def test_a_job_that_cannot_fit_is_refused(device):
         estimate(sparse_model([10**9] * 2, 300, 100), device=device)
     with pytest.raises(MemoryError, match="max_memory is 1 MB"):
         estimate(sparse_model([10**5] * 2, 30, 10), device=device, max_memory=1e6)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(("sizes", "a", "b"), [([800, 200], 40, 10), ([900, 100], 80, 20)])
+def test_the_wide_basin_of_a_wrong_split_catches_no_trial(device, sizes, a, b):
+    """Most random starts cut the large block in two here, though the true split is lower."""
+    result = estimate(sparse_model(sizes, a, b), "trimmed", "plain", 300, seed=1, device=device)
+    assert result.collapsed == 0

@@ -11,7 +11,7 @@ from gpusbm.backends import Array, Backend
 from gpusbm.graphs.batch import chunk_count, padded, sum_over_chunks
 from gpusbm_kernels import coreset, lloyd, starts
 
-STARTS = 6
+STARTS = 8
 FINALISTS = 3
 MAX_STEPS = 300
 SETTLED = 2e-7  # a step's gain as a share of the inertia: centres move by 1/2000 of their spread
@@ -109,7 +109,7 @@ def shortlist(
     graphs, slots = sample.weights.shape
     labels = backend.empty((graphs, STARTS, slots), np.int32)
     gaps = backend.empty((graphs, STARTS, slots), real)
-    attempts = backend.zeros((graphs, STARTS, k, dimensions), real)
+    attempts = backend.empty((graphs, STARTS, k, dimensions), real)
     found = backend.empty((graphs, STARTS, k, dimensions), real)
     sums = backend.empty((graphs, STARTS, k, dimensions + 2), np.float64)
     inertias = backend.empty((graphs, STARTS), np.float64)

@@ -1,79 +1,22 @@
 """The search for a good k-means optimum on a small sample, one team to a start."""
 
-from gpusbm_kernels.lloyd import FAR, distance_to, lowest, move, tally
+from gpusbm_kernels.lloyd import FAR, lowest, move, tally
+from gpusbm_kernels.seeding import fill, narrow, pick, plant
 from gpusbm_kernels.team import (
     LANES,
-    PACK,
     REAL,
     Array,
     Number,
     float64,
-    if_less,
     int64,
     lane,
-    load,
-    spread,
-    store,
     sync,
     team_argmax,
 )
 
-FARTHEST_STARTS = 2  # the first starts take the farthest point; the rest are k-means++
 MAX_STEPS = 50
 SETTLED = 1e-4  # a step's gain, as a share of the inertia
 FAILED_SWAPS = 2
-
-
-def pick(gaps: Array, weights: Array, luck: Array, turn: Number) -> Number:
-    """The point with the widest gap or, from turn 1, one drawn in proportion to weight × gap.
-
-    `luck` holds reciprocals of exponential draws, so the largest product is such a draw.
-    """
-    count = gaps.shape[0]
-    offset = (turn * 7919) % (luck.shape[0] // 2)
-    best = -1.0
-    winner = int64(0)
-    sync()
-    for row in range(lane(), count, LANES):
-        score = float64(gaps[row])
-        if turn > 0:
-            score *= weights[row] * luck[offset + row]
-        if score > best and weights[row] > 0:
-            best = score
-            winner = row
-    best, winner = team_argmax(best, winner)
-    return winner
-
-
-def narrow(points: Array, centre: Array, gaps: Array) -> None:
-    """Lower each point's gap to its squared distance from a new centre."""
-    sync()
-    for row in range(lane() * PACK, gaps.shape[0], LANES * PACK):
-        squared = distance_to(points, row, centre)
-        store(gaps, row, if_less(squared, load(gaps, row), squared, load(gaps, row)))
-
-
-def fill(gaps: Array, value: Number) -> None:
-    sync()
-    for row in range(lane() * PACK, gaps.shape[0], LANES * PACK):
-        store(gaps, row, spread(value))
-
-
-def plant(
-    points: Array, weights: Array, luck: Array, start: Number, gaps: Array, centres: Array
-) -> None:
-    """Choose the first centres. Start 0 begins at the point farthest from the origin."""
-    fill(gaps, FAR if start == 0 else 1.0)
-    if start == 0:
-        narrow(points, centres[0], gaps)
-    for cluster in range(centres.shape[0]):
-        random = start >= FARTHEST_STARTS or (start > 0 and cluster == 0)
-        row = pick(gaps, weights, luck, start * centres.shape[0] + cluster if random else 0)
-        for axis in range(lane(), centres.shape[1], LANES):
-            centres[cluster, axis] = points[axis, row]
-        if cluster == 0:
-            fill(gaps, FAR)
-        narrow(points, centres[cluster], gaps)
 
 
 def settle(points: Array, weights: Array, centres: Array, labels: Array, sums: Array) -> Number:
@@ -179,7 +122,7 @@ def search(
     found: Array,
     inertias: Array,
 ) -> None:
-    """Kernel: one start, settled and then improved by swaps. `attempts` starts as zeros."""
+    """Kernel: one start, settled and then improved by swaps."""
     points = sample[graph]
     weights = sample_weights[graph]
     labels = all_labels[graph, start]
