@@ -81,11 +81,11 @@ def test_the_oracle_reproduces_the_exact_tail(sizes, loops, ties):
 
 
 def test_rounding_hides_no_tie_and_a_near_miss_is_none():
-    # 1e6·(p + q)/2 is 40, which these floats miss.
-    sizes, p, q = [2_000_000, 1_000_000], 7e-5, 1e-5
-    assert 1e6 * (p + q) / 2 != 40
-    assert nearest_centre(SBM.planted(sizes, p, q)).handicaps[0, 1] == 80
-    assert nearest_centre(SBM.planted(sizes, p * (1 + 1e-10), q)).handicaps[0, 1] == 81
+    # 1e6·(p + q)/2 is 19, which these floats miss.
+    sizes, p, q = [2_000_000, 1_000_000], 104 / 3e6, 10 / 3e6
+    assert 1e6 * (p + q) / 2 != 19
+    assert nearest_centre(SBM.planted(sizes, p, q)).handicaps[0, 1] == 38
+    assert nearest_centre(SBM.planted(sizes, p * (1 + 1e-10), q)).handicaps[0, 1] == 39
 
 
 def test_a_rate_above_a_half_is_not_relabelled_away():

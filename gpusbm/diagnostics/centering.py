@@ -61,8 +61,6 @@ def measure_centered(specimen: Specimen) -> CenteredErrors:
     # In units of φ̄'s entries, and with its signs, every entry should be 1.
     ratios = vector * specimen.spread(np.array([[1.0, -1.0]]) * math.sqrt(n))
     ratios *= math.copysign(1, float(ratios.sum()))
-    # An isolated node's entry can be 0 exactly, and rounding must not give that a sign.
-    slack = specimen.solver.tol
     l2, linf = norms((ratios - 1) / math.sqrt(n))
-    size, wrong = int((abs(ratios - 1) > 1 + slack).sum()), int((ratios < -slack).sum())
+    size, wrong = int((abs(ratios - 1) > 1).sum()), int((ratios < 0).sum())
     return CenteredErrors(l2, linf, size, n * l2**2, wrong)

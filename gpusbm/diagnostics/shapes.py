@@ -64,7 +64,7 @@ def checked_cutoff(cutoff: float | None, model: SBM) -> float:
 
 def measure_shapes(specimen: Specimen, cutoff: float) -> Localisation:
     values, vectors = specimen.eigenpairs
-    masses = [vector * vector for vector in (vectors[i] for i in range(len(values)))]
+    masses = [vectors[i] * vectors[i] for i in range(len(values))]
     peaks = [int(mass.argmax()) for mass in masses]
     return Localisation(
         eigenvalues=values.tolist(),

@@ -88,4 +88,4 @@ def most_likely(model: SBM) -> Rule:
     ranges = np.stack([np.where(probs == 1, others, 0), np.where(probs == 0, 0, model.n)], axis=2)
     free = (probs > 0) & (probs < 1)
     present, absent = np.log(np.where(free, probs, 1)), np.log1p(-np.where(free, probs, 0))
-    return Rule.of(present - absent, -(absent * others).sum(axis=1), ranges, loops=False)
+    return Rule.of(present - absent, -np.einsum("bc,bc->b", absent, others), ranges, loops=False)
