@@ -3,6 +3,7 @@
 from gpusbm import diagnostics, theory
 from gpusbm.clustering import Clustering, cluster
 from gpusbm.comparison import misclustering_rate
+from gpusbm.files.reading import read_graph
 from gpusbm.graphs.graph import Graph
 from gpusbm.graphs.sampling import sample
 from gpusbm.graphs.trimming import trim
@@ -26,6 +27,7 @@ __all__ = [
     "estimate",
     "kmeans",
     "misclustering_rate",
+    "read_graph",
     "sample",
     "theory",
     "top_eigenpairs",

@@ -46,7 +46,7 @@ GOOD = f"{BLOCKS} {EDGES}"
         (f"estimate {BLOCKS} --probs '.3,.1;.2,.3'", "not symmetric", "make them equal"),
         (f"estimate {BLOCKS} --probs '.3,.1;.1'", "not a matrix", "2 × 2"),
         ("estimate --n 1e9 --k 2 --p .5 --q .1", "needs about", "Use fewer nodes"),
-        (f"sample {GOOD} --out graph.txt", "graph.txt", ".npz"),
+        (f"sample {GOOD} --out graph.xlsx", "graph.xlsx", ".npz"),
         (f"sample {GOOD} --out absent/graph.npz", "absent/graph.npz", "folder that exists"),
         (f"theory {GOOD} --rate 1e-3", "--p conflicts with --rate", "Drop"),
         (f"theory {BLOCKS} --b 1 --rate 1e-3", "--rate needs", "--scale sparse"),

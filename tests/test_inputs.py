@@ -201,7 +201,7 @@ EDGES = np.array([[0, 1, 2], [1, 2, 3]])
         ("is empty", ([], []), {}),
         ("holds its own", BARBELL, {"weights": [1]}),
         ("n_nodes=8 but the graph has 9", BARBELL, {"n_nodes": 8}),
-        ("array of numbers", "edges.txt", {}),
+        ("array of numbers", [["a", "b"], ["b", "a"]], {}),
         ("array of numbers", None, {}),
         ("differ in length", [[0, 1], [1]], {}),
         ("masked", np.ma.masked_equal(BARBELL, 1), {}),

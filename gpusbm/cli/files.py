@@ -1,11 +1,27 @@
 """Writing a file whole or not at all."""
 
 import contextlib
+import itertools
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
+
+
+def require_distinct(files: Mapping[str, str | Path | None]) -> None:
+    """Refuse one file in two roles, whatever links or redirections lead to it."""
+
+    def identity(name: str | Path) -> object:
+        with contextlib.suppress(OSError):
+            status = os.stat(0 if name == "-" else name)
+            return status.st_dev, status.st_ino
+        return os.path.realpath(name)
+
+    named = [(role, name) for role, name in files.items() if name]
+    for (role, name), (other, path) in itertools.combinations(named, 2):
+        if identity(name) == identity(path):
+            raise ValueError(f"{other} {path} is also {role}. Give each a file of its own.")
 
 
 @contextlib.contextmanager
@@ -19,12 +35,14 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         raise ValueError(f"{path} is not a plain file. Give another name.")
     draft = target.with_name(f".gpusbm-{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as file:
+        with draft.open("x+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
+        if error.errno is None:  # ours, about another file
+            raise
         raise OSError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Choose a folder that exists, is writable and has room."

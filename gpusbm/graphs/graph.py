@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpusbm.backends import Array, Backend, backend_for
 from gpusbm.graphs.batch import Batch
@@ -15,7 +16,7 @@ from gpusbm.memory import moved
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """An undirected graph on one device. `sample` and `trim` make them.
+    """An undirected graph on one device. `sample`, `read_graph` and `trim` make them.
 
     It never changes. Every array that it hands out is a copy, but for the indices of `to_cupy`.
     A pickled graph comes back on the device that it was on.
@@ -24,6 +25,8 @@ class Graph:
     ----------
     seed : int or None
         The seed that it was sampled from.
+    notes : tuple of str
+        What `read_graph` merged, skipped or left unused.
 
     Examples
     --------
@@ -37,6 +40,13 @@ class Graph:
 
     batch: Batch  # of one; the engine's own arrays, and no part of the interface
     seed: int | None = None
+    ids: NDArray[Any] | None = None  # on the host; None if the nodes have only their positions
+    notes: tuple[str, ...] = ()
+
+    @property
+    def nodes(self) -> NDArray[Any]:
+        """Each node's id, (n,) on the host: as it was read, or else its position."""
+        return np.arange(self.n_nodes) if self.ids is None else self.ids.copy()
 
     @property
     def n_nodes(self) -> int:
@@ -69,7 +79,9 @@ class Graph:
     def to(self, device: str) -> "Graph":
         """The same graph on "cpu", "gpu" or "cuda:N"."""
         stays = device == "auto" or (device == "gpu" and self.device != "cpu")
-        return self if stays else Graph(on_backend(self.batch, backend_for(device)), self.seed)
+        if stays:
+            return self
+        return dataclasses.replace(self, batch=on_backend(self.batch, backend_for(device)))
 
     def to_scipy(self) -> Any:
         """The adjacency as a ``scipy.sparse.csr_array``; float32 ones if there are no weights."""
@@ -121,15 +133,16 @@ class Graph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         batch = self.to("cpu").batch
-        return restore, (batch.offsets, batch.columns, batch.weights, self.seed, self.device)
+        arrays = batch.offsets, batch.columns, batch.weights
+        return restore, (*arrays, self.device, self.seed, self.ids, self.notes)
 
 
 def restore(
-    offsets: Array, columns: Array, weights: Array | None, seed: int | None, device: str
+    offsets: Array, columns: Array, weights: Array | None, device: str, *rest: Any
 ) -> Graph:
     """A graph from its pickle."""
     batch = Rows(backend_for("cpu"), offsets, columns, weights).as_batch()
-    return Graph(batch, seed).to(device)
+    return Graph(batch, *rest).to(device)
 
 
 def on_backend(batch: Batch, backend: Backend) -> Batch:

@@ -1,6 +1,7 @@
 """Taking a graph from the forms in which users have it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from gpusbm import checks
 from gpusbm.backends import Array
+from gpusbm.files.reading import read_if_foreign
 from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.entries import Entries
 from gpusbm.graphs.graph import Graph, on_backend
@@ -34,6 +36,7 @@ def taken(
     """
     if n_nodes is not None:
         n_nodes = checks.whole("n_nodes", n_nodes, 1, checks.MAX_NODES)
+    graph = read_if_foreign(graph)
     inputs = graph if is_pair(graph) else (graph,)
     with placed(*inputs, device=device, threads=threads) as place:
         cuts = None if ptr is None else checked_ptr(place, ptr)
@@ -47,8 +50,16 @@ def taken(
 
 def as_graph(graph: Any, device: str = "auto", threads: int | None = None) -> Graph:
     """An adjacency or a Graph as a Graph, which may share the caller's memory."""
+    graph = read_if_foreign(graph)
     with taken(graph, device, threads) as (_, batch):
-        return Graph(batch, graph.seed if isinstance(graph, Graph) else None)
+        return dataclasses.replace(graph, batch=batch) if isinstance(graph, Graph) else Graph(batch)
+
+
+def nodes_of(place: Place, n: int) -> Any:
+    """The input's own ids if it has any, and otherwise the positions, as a result."""
+    if isinstance(place.lead, Graph) and place.lead.ids is not None:
+        return place.lead.nodes
+    return place.give(place.backend.xp.arange(n))
 
 
 def is_pair(graph: Any) -> bool:

@@ -1,5 +1,6 @@
 """A trimmed graph, stored. The methods trim by an operator instead, and copy nothing."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,4 +60,4 @@ def trim(
             trim_rows, 1, rows.parts, *old, offsets, columns, values, FILL=True, WEIGHTED=weighted
         )
         trimmed = Rows(backend, offsets, columns, values if weighted else None).as_batch()
-    return Graph(trimmed, graph.seed if isinstance(graph, Graph) else None)
+    return replace(place.lead, batch=trimmed) if isinstance(place.lead, Graph) else Graph(trimmed)

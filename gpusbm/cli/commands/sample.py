@@ -1,21 +1,25 @@
-"""Draw one graph from a model, and save it for scipy.sparse.load_npz."""
+"""Draw one graph from a model, and save it with its true labels."""
 
 import contextlib
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import numpy as np
+
 from gpusbm import sample
-from gpusbm.cli.files import whole_file
+from gpusbm.cli.files import require_distinct, whole_file
 from gpusbm.cli.models import add_model_arguments, describe, model_from
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, whole
+from gpusbm.files.formats import FROM_ONE, SUFFIXES, TABLES, format_to_write
 
 EXAMPLES = """\
 examples:
   gpusbm sample --n 1e6 --k 2 --a 30 --b 10 --scale sparse --out graph.npz
   gpusbm sample --sizes 700,300 --p 0.05 --q 0.01 --seed 1 --trial 7 --out seventh.npz
+  gpusbm sample --n 1000 --k 2 --p 0.03 --q 0.01 --out edges.csv.gz --truth labels.csv
 
-Nodes are numbered block by block.
+Nodes are numbered block by block, from 0; in .mtx and .net files from 1.
 """
 
 
@@ -24,20 +28,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("graph").add_argument
     add("--seed", type=whole, help="repeats a graph exactly (default: a fresh one, printed)")
     add("--trial", type=whole, default=0, help="the graph that estimate uses for this trial")
-    add("--out", type=Path, help="the .npz file to write (default: only count the edges)")
+    add(
+        "--out",
+        type=Path,
+        help=f"the file to write: {', '.join(SUFFIXES)} (default: only count the edges)",
+    )
+    add("--truth", type=Path, help="a .csv, .tsv, .txt or .parquet file for each node's block")
     add_device_arguments(parser, "a GPU if there is one")
 
 
 def run(args: Namespace) -> None:
-    from scipy.sparse import save_npz
+    from gpusbm.files.writing import write_graph, write_labels
 
     model = model_from(args)
-    if args.out and args.out.suffix != ".npz":
-        raise ValueError(f"--out {args.out} is in no known format. Give a name that ends in .npz.")
-    with whole_file(args.out) if args.out else contextlib.nullcontext() as file:
+    require_distinct({"--out": args.out, "--truth": args.truth})
+    start = int(bool(args.out) and format_to_write(args.out) in FROM_ONE)
+    if args.truth:
+        format_to_write(args.truth, TABLES)
+    with contextlib.ExitStack() as stack:
+        out, truth = (x and stack.enter_context(whole_file(x)) for x in (args.out, args.truth))
         graph = sample(model, **given(args, "seed", "trial", "device", "threads"))
-        if file:
-            save_npz(file, graph.to_scipy(), compressed=False)  # zlib is slower than the sampler
+        if out:
+            write_graph(out, args.out, graph)
+        if truth:
+            write_labels(truth, args.truth, np.arange(model.n) + start, model.labels())
     fields = {
         "n_nodes": graph.n_nodes,
         "n_edges": graph.n_edges,
@@ -47,6 +61,8 @@ def run(args: Namespace) -> None:
         "out": args.out and str(args.out),
     }
     if args.json:
-        print_json(fields | {"sizes": model.sizes.tolist()})
+        print_json(
+            fields | {"sizes": model.sizes.tolist(), "truth": args.truth and str(args.truth)}
+        )
     else:
         print_fields({"model": describe(model)} | fields | {"out": args.out or "none; add --out"})

@@ -1,0 +1,124 @@
+"""Find the communities of a graph in a file."""
+
+import contextlib
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpusbm import Clustering, Graph, NotConverged, cluster, misclustering_rate, read_graph
+from gpusbm.backends import backend_for
+from gpusbm.cli.files import require_distinct, whole_file
+from gpusbm.cli.output import listed, print_fields, print_json
+from gpusbm.cli.parsing import add_device_arguments, given, number, whole
+from gpusbm.files.formats import FORMATS, TABLES, format_to_write
+from gpusbm.methods import REFINABLE
+
+EXAMPLES = """\
+examples:
+  gpusbm cluster edges.txt
+  gpusbm cluster edges.txt --k 2 --truth labels.txt --out found.csv --json
+  gpusbm cluster calls.csv.gz --columns caller,callee,minutes --out found.parquet
+  cut -f 1,2 links.tsv | gpusbm cluster - --k 5 --no-header
+
+Whatever is merged, skipped or left unused in the file is reported on stderr.
+"""
+
+READING = ("format", "columns", "header", "delimiter", "encoding", "ids", "weights", "self_loops")
+OPTIONS = (
+    *("method", "seed", "tau", "c", "which", "regularizer", "dimensions"),
+    *("kmeans_engine", "tol", "max_iter", "threads"),
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("graph", help="an edge list, a .mtx, .npz, .parquet, .gml, .graphml or .net file, or -")
+    add("--k", type=whole, help="clusters (default: estimated from the graph)")
+    add("--truth", help="a file of nodes and their true labels, to score against")
+    add("--out", type=Path, help="a .csv, .tsv, .txt or .parquet file for each node's label")
+    add = parser.add_argument_group("reading").add_argument
+    add("--format", choices=FORMATS, help="default: from the suffix, or else edges")
+    add(
+        "--columns",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        help="source,target or source,target,weight: names, or numbers from 1",
+    )
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--delimiter", help=r"one character, or \t (default: from the first lines)")
+    add("--encoding", help="of the graph and the truth, such as utf-16 or cp1252 (default: utf-8)")
+    add("--ids", help="the attribute with the nodes' ids in GML or GraphML, such as label")
+    add("--no-weights", dest="weights", action="store_false", help="give every edge the weight 1")
+    add("--self-loops", action="store_true", help="keep the edges from a node to itself")
+    add = parser.add_argument_group("method").add_argument
+    methods = ", ".join(method.name for method in REFINABLE)
+    add("--method", help=f"auto (default), or one of {methods}, perhaps with +refine")
+    add("--which", help="the eigenvalues to use: largest, or magnitude if clusters link outward")
+    add("--regularizer", type=number, help="for regularized, in mean degrees (default: 1)")
+    add("--dimensions", type=whole, help="for regularized, the eigenvectors to use (default: k)")
+    add("--seed", type=whole, help="of the solver and k-means (default: 0)")
+    add("--tau", help="for trimmed, as in estimate")
+    add("--c", type=number, help="for centered, as in estimate")
+    add("--kmeans-engine", help="gpusbm (default), or cuml on a GPU")
+    add("--tol", type=number, help="relative residual of an eigenpair, as in estimate")
+    add("--max-iter", type=whole, help="most products in one eigensolve")
+    add_device_arguments(parser, "a GPU if there is one")
+
+
+def run(args: Namespace) -> None:
+    from gpusbm.files.truth import read_truth
+    from gpusbm.files.writing import write_labels
+
+    require_distinct({"the graph": args.graph, "--truth": args.truth, "--out": args.out})
+    if args.out:
+        format_to_write(args.out, TABLES)
+    device = backend_for(args.device or "auto").name
+    with whole_file(args.out) if args.out else contextlib.nullcontext() as file:
+        graph = read_graph(args.graph, **given(args, *READING))
+        truth = read_truth(args.truth, graph.nodes, args.encoding) if args.truth else None
+        try:
+            result = cluster(graph, args.k, device=device, **given(args, *OPTIONS))
+        except NotConverged as error:
+            raise ValueError(str(error)) from None
+        if file:
+            write_labels(file, args.out, result.nodes, result.labels)
+    fields = described(graph, result) | {"device": device, "out": args.out and str(args.out)}
+    if truth:
+        fields |= scores(result.labels[truth.known], truth.labels)
+    if args.json:
+        notes = [*graph.notes, *(truth.notes if truth else []), *result.notes]
+        print_json(fields | {"notes": notes})
+    else:
+        print_fields({name: in_words(value) for name, value in fields.items()})
+        for note in result.notes:
+            print("note:", note)
+
+
+def described(graph: Graph, result: Clustering) -> dict[str, Any]:
+    return {
+        "n_nodes": graph.n_nodes,
+        "n_edges": graph.n_edges,
+        "isolated_nodes": int((graph.degrees == 0).sum()),
+        "weighted": graph.batch.weights is not None,
+        "k": result.k,
+        "method": result.method,
+        "options": result.options,
+        "sizes": np.bincount(result.labels, minlength=result.k).tolist(),
+        "eigenvalues": result.eigenvalues.tolist(),
+    }
+
+
+def scores(labels: Any, truth: list[Any]) -> dict[str, Any]:
+    rate = misclustering_rate(labels, truth)
+    return {"scored_nodes": len(truth), "errors": round(rate * len(truth)), "rate": rate}
+
+
+def in_words(value: Any) -> str:
+    if value is None or value == {}:
+        return "none"
+    if isinstance(value, dict):
+        return " ".join(f"--{name} {each}" for name, each in value.items())
+    if isinstance(value, list):
+        return listed(value, "d" if all(isinstance(each, int) for each in value) else ".4g")
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,94 @@
+"""Columns from text, Parquet or a data frame, and which of them to use."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusbm.files.names import INDEX, Roles, is_named
+from gpusbm.interop.libraries import is_a
+
+MOST_UNKNOWN = 4  # columns without usual names; more suggest a matrix or an adjacency list
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: list[Any]  # Arrow's chunked arrays
+    names: list[str] | None
+    place: Callable[[int], str] = lambda row: f"Row {row} (from 0)"
+    notes: list[str] = field(default_factory=list)
+    is_text: bool = False  # so that the types are still to be found
+
+    def title(self, at: int) -> str:
+        return repr(self.names[at]) if self.names and self.names[at] else f"column {at + 1}"
+
+    def find(self, wanted: str | int) -> int:
+        """A column by its name, or by its number from 1."""
+        if self.names and wanted in self.names:
+            return self.names.index(str(wanted))
+        if re.fullmatch("[0-9]+", str(wanted)) and 1 <= int(wanted) <= len(self.columns):
+            return int(wanted) - 1
+        choices = ", ".join(map(self.title, range(len(self.columns))))
+        raise ValueError(f"It has no column {wanted!r}. Give a name or number among {choices}.")
+
+    def pair(self, roles: Roles) -> list[int]:
+        """The two columns with usual names, or else the first two that are no row number."""
+        if self.names and (found := roles.among(self.names)):
+            return found
+        rest = list(range(len(self.columns)))
+        for pattern in (INDEX, "weights?"):
+            kept = [at for at in rest if not (self.names and is_named(self.names[at], pattern))]
+            rest = kept if len(kept) > 1 else rest
+        if not 2 <= len(rest) <= MOST_UNKNOWN:
+            raise ValueError(
+                f"Nothing tells which of its {len(rest)} columns are the {roles.words[0]} and the "
+                f"{roles.words[1]}. Name them so in a header, or choose them with --columns."
+            )
+        return rest[:2]
+
+    def filled(self, at: int, role: str) -> Any:
+        """A column with a value in every row."""
+        column = self.columns[at]
+        if pa.types.is_dictionary(column.type):
+            values = column.type.value_type  # Arrow cannot yet unpack the views of Polars
+            values = pa.large_string() if pa.types.is_string_view(values) else values
+            column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+        if pa.types.is_string_view(column.type):
+            column = column.cast(pa.large_string())
+        missing = pc.equal(column, "") if self.is_text else column.is_null(nan_is_null=True)
+        if pc.any(missing).as_py():
+            row = pc.index(missing, True).as_py()
+            raise ValueError(f"{self.place(row)} has no {role}. Fill it in, or remove the row.")
+        return column
+
+    def unused(self, used: Sequence[int]) -> list[str]:
+        """A note that names the other columns."""
+        if not (rest := [self.title(at) for at in range(len(self.columns)) if at not in used]):
+            return []
+        return [f"Used {', '.join(map(self.title, used))}. Not used: {', '.join(rest)}."]
+
+
+def from_frame(frame: Any) -> Table:
+    """A data frame of pandas, Polars or Arrow."""
+    if not is_a(frame, "pandas", "DataFrame"):
+        table = pa.table(frame)
+        return Table(table.columns, table.column_names)
+    columns = []
+    for _, values in frame.items():
+        try:
+            columns.append(pa.chunked_array(pa.table({"": values}).column(0)))
+        except (pa.ArrowException, OverflowError):  # a fault only if the column is used
+            columns.append(pa.chunked_array([pa.repeat(pa.scalar([0]), len(values))]))
+    return Table(columns, list(map(str, frame.columns)))
+
+
+def from_parquet(data: bytes) -> Table:
+    import pyarrow.parquet as pq
+
+    try:
+        return from_frame(pq.ParquetFile(pa.BufferReader(data)).read())
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"It is not valid Parquet ({error}). Save it again.") from None

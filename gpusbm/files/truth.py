@@ -1,0 +1,79 @@
+"""Known labels from a file, matched to a graph's nodes by their ids."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.files.formats import format_of
+from gpusbm.files.names import LABELS, MISSING
+from gpusbm.files.reading import report
+from gpusbm.files.sources import contents, faults_of, path_of
+from gpusbm.files.tables import Table, from_parquet
+from gpusbm.files.text import from_text
+from gpusbm.files.writing import FORMULA
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    known: NDArray[np.int64]  # the positions of the nodes that have a label
+    labels: list[Any]
+    notes: list[str]
+
+
+def read_truth(source: Any, nodes: NDArray[Any], encoding: str | None = None) -> Truth:
+    """A table of a node and its label. Ids are compared as text, so 007 is not 7."""
+    with faults_of(path := path_of(source)):
+        data = contents(source, encoding if path.suffix != ".parquet" else None)
+        ids = list(map(str, nodes.tolist()))
+        table = from_parquet(data) if format_of(path, data) == "parquet" else text_table(data, ids)
+        used = table.pair(LABELS)
+        labels, notes = by_node(table, used, set(ids)), table.notes + table.unused(used)
+        if nodes.dtype.kind == "i" and len(labels) == len(ids) and labels.keys() != set(ids):
+            for shift in (-1, 1):  # Matrix Market and Pajek count from 1, and SciPy from 0
+                moved = list(map(str, (nodes + shift).tolist()))
+                if nodes.min() + min(shift, 0) == 0 and labels.keys() == set(moved):
+                    ids = moved
+                    notes.append(
+                        f"Its nodes count from {nodes.min() + shift} and the graph's from "
+                        f"{nodes.min()}, so they were matched in order."
+                    )
+        known = np.flatnonzero([each in labels for each in ids])
+        if not len(known):
+            raise ValueError(
+                f"None of its nodes, such as {next(iter(labels), None)!r}, is in the graph, whose "
+                f"ids are like {ids[0]!r}. Give the same ids in both."
+            )
+    if lacking := len(ids) - len(known):
+        notes.append(f"Nodes with no label, left out of the scores: {lacking:,} of {len(ids):,}.")
+    if spare := len(labels) - len(known):
+        example = min(labels.keys() - set(ids))
+        notes.append(f"Labels of nodes that the graph lacks: {spare:,}, such as {example!r}.")
+    report(notes := [f"{path}: {note}" for note in notes])
+    return Truth(known, [labels[ids[at]] for at in known], notes)
+
+
+def text_table(data: bytes, ids: list[str]) -> Table:
+    """Here the graph settles a doubt: a first line that names one of its nodes is no header."""
+    table = from_text(data, LABELS)
+    if table.notes:
+        plain = from_text(data, LABELS, header=False)
+        if plain.columns[0][0].as_py() in ids:
+            return plain
+    return table
+
+
+def by_node(table: Table, used: list[int], ids: set[str]) -> dict[str, Any]:
+    columns = (table.filled(at, role) for at, role in zip(used, LABELS.words, strict=True))
+    labels: dict[str, Any] = {}
+    for row, (node, label) in enumerate(zip(*(x.to_pylist() for x in columns), strict=True)):
+        node = str(node)
+        if table.is_text and node.startswith("'") and node[1:] in ids:
+            node = node[1:] if re.match(FORMULA, node[1:]) else node  # as `write_labels` put it
+        if table.is_text and label in MISSING:
+            raise ValueError(f"{table.place(row)} has the label {label!r}. Fill it or remove it.")
+        if labels.setdefault(node, label) != label:
+            raise ValueError(f"{table.place(row)} gives {node!r} a second label. Keep one.")
+    return labels

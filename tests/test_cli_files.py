@@ -1,0 +1,120 @@
+"""The commands that read and write graphs."""
+
+import csv
+import io
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpusbm import SBM, cluster, misclustering_rate, read_graph, sample
+from gpusbm.cli import main
+from gpusbm.files.formats import SUFFIXES
+
+TRIANGLES = "70 3\n3 900\n900 70\n8 41\n41 5\n5 8\n900 8\n"
+TRUTH = "3 a\n70 a\n900 a\n5 b\n8 b\n41 b\n"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Gives a command's JSON, or its one line of error, in a folder that has a small graph."""
+    monkeypatch.chdir(tmp_path)
+    Path("g.txt").write_text(TRIANGLES)
+
+    def run(command, status=0):
+        assert main([*shlex.split(command), "--device", "cpu", "--json"]) == status
+        out, error = capsys.readouterr()
+        return error.splitlines()[-1] if status else json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".csv.gz", ".mtx.bz2", ".txt.xz"])
+@pytest.mark.parametrize(("p", "loops"), [(0.05, False), (0.1, True), (0, False), (0.9, False)])
+def test_a_sampled_file_reads_back_the_same(run, suffix, p, loops):
+    flags = f"--sizes 20,10 --p {p} --q 0 --seed 3 {'--self-loops' * loops}"
+    run(f"sample {flags} --out s{suffix}")
+    expected = sample(SBM.planted([20, 10], p, 0, loops), 3, device="cpu").to_scipy()
+    assert (expected.diagonal().any(), expected.sum(axis=0).all()) == (loops, p == 0.9)
+    graph = read_graph(f"s{suffix}")
+    assert (graph.to_scipy() != expected).nnz == 0
+    assert (graph.nodes - graph.nodes[0]).tolist() == list(range(30))
+
+
+@pytest.mark.parametrize(("out", "truth"), [("s.csv", "t.txt"), ("s.mtx", "t.parquet")])
+def test_the_command_scores_a_sample_as_the_library_does(run, out, truth):
+    run(f"sample --sizes 60,40 --p 0.15 --q 0.07 --seed 1 --out {out} --truth {truth}")
+    model = SBM.planted([60, 40], 0.15, 0.07)
+    graph = sample(model, 1, device="cpu")
+    rate = misclustering_rate(cluster(graph, 2).labels, model.labels())
+    found = run(f"cluster {out} --k 2 --truth {truth}")
+    assert (found["n_edges"], found["rate"], found["scored_nodes"]) == (graph.n_edges, rate, 100)
+    assert 0 < found["errors"] == round(100 * rate)
+
+
+def test_k_is_estimated_when_it_is_left_out(run):
+    run("sample --n 150 --k 3 --p 0.5 --q 0.02 --seed 1 --out s.tsv --truth t.tsv")
+    found = run("cluster s.tsv --truth t.tsv")
+    assert (found["k"], found["rate"], found["sizes"]) == (3, 0, [50, 50, 50])
+
+
+def test_standard_input_is_read_and_text_is_printed(run, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{TRIANGLES}3 3\n".encode())))
+    assert main(["cluster", "-", "--k", "2"]) == 0
+    out, error = capsys.readouterr()
+    assert ["n_edges", "7"] in [line.split() for line in out.splitlines()]
+    assert "Self-loops, dropped: 1." in error
+
+
+def test_ids_are_written_as_text_and_serve_as_a_truth(run):
+    ids = ["=1+1", "@x", "-2+3", "'=1+1", '#a,"b"', "007"]
+    with open("g.csv", "w", newline="") as file:
+        rows = [(ids[at], ids[at // 3 * 3 + (at + 1) % 3]) for at in range(6)]
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+    run("cluster g.csv --k 2 --out found.csv")
+    written = {row["node"] for row in csv.DictReader(Path("found.csv").read_text().splitlines())}
+    assert written == {"'=1+1", "'@x", "'-2+3", "''=1+1", '#a,"b"', "007"}
+    found = run("cluster g.csv --k 2 --truth found.csv")
+    assert (found["scored_nodes"], found["rate"]) == (6, 0)
+
+
+def test_a_partial_truth_scores_its_nodes_and_says_so(run):
+    Path("t.txt").write_text("id class\n3 a\n70 a\n900 b\n5 b\n8 b\n99 b\n")
+    found = run("cluster g.txt --k 2 --truth t.txt")
+    assert (found["scored_nodes"], found["rate"]) == (5, 0.2)
+    assert "no label, left out of the scores: 1 of 6" in found["notes"][0]
+    assert "the graph lacks: 1, such as '99'" in found["notes"][1]
+
+
+def test_a_truth_that_counts_from_zero_is_not_scored_one_node_off(run):
+    model = "--sizes 5,5 --p 1 --q 0"
+    run(f"sample {model} --out s.mtx")
+    run(f"sample {model} --truth t.csv")
+    found = run("cluster s.mtx --k 2 --truth t.csv")
+    assert (found["scored_nodes"], found["rate"]) == (10, 0)
+    assert "matched in order" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("command", "truth", "cause"),
+    [
+        ("cluster g.txt --out ./g.txt", TRUTH, "is also the graph"),
+        ("cluster g.txt --out link.txt", TRUTH, "is also the graph"),
+        ("cluster g.txt --truth t.txt --out t.txt", TRUTH, "is also --truth"),
+        ("sample --sizes 3,3 --p 1 --q 0 --out t.txt --truth t.txt", TRUTH, "is also --out"),
+        ("cluster g.txt --out found.xlsx", TRUTH, "no known format"),
+        ("cluster absent.txt --out t.txt", TRUTH, "Cannot read absent.txt"),
+        ("cluster g.txt --k 7 --out t.txt", TRUTH, "more than the 6 nodes"),
+        ("cluster g.txt --truth t.txt", TRUTH + "3 b\n", "t.txt: Line 7 gives '3' a second label"),
+        ("cluster g.txt --truth t.txt", "3 a\n5 NA\n", "Line 2 has the label 'NA'"),
+        ("cluster g.txt --truth t.txt", "003 a\n070 a\n", "None of its nodes"),
+    ],
+)
+def test_a_refused_command_changes_no_file(run, command, truth, cause):
+    Path("t.txt").write_text(truth)
+    Path("link.txt").symlink_to("g.txt")
+    before = {path: path.read_text() for path in Path().iterdir()}
+    assert cause in run(command, 2)
+    assert {path: path.read_text() for path in Path().iterdir()} == before
