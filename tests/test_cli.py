@@ -114,7 +114,7 @@ def test_a_doubtful_estimate_says_why(text, fields, flags, words):
 
 
 def test_a_run_that_ends_at_the_default_limit_says_so(text, monkeypatch):
-    monkeypatch.setattr("gpusbm.montecarlo.estimation.PATIENCE", 1)
+    monkeypatch.setattr("gpusbm.montecarlo.goal.PATIENCE", 1)
     assert "the default limit on work" in text(f"estimate {FLAGS} {RUN}")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpusbm import SBM, Interrupted, cluster, estimate, misclustering_rate, sample
-from gpusbm.montecarlo import estimation
+from gpusbm.montecarlo import goal
 from gpusbm.montecarlo.trials import Experiment
 from tests.support import host, sparse_model
 
@@ -95,7 +95,7 @@ def test_a_run_stops_at_whichever_limit_comes_first():
 
 
 def test_a_run_that_sees_no_error_ends_and_claims_no_certainty(monkeypatch):
-    monkeypatch.setattr(estimation, "PATIENCE", 1e6)
+    monkeypatch.setattr(goal, "PATIENCE", 1e6)
     result = estimate(SBM.planted([20, 20], 1, 0), "trimmed", "plain", precision=0.1, device="cpu")
     assert (result.rate, result.low, result.stopped) == (0, 0, "limit")
     assert result.high == pytest.approx(-np.log(0.025) / (40 * result.trials), rel=1e-3)

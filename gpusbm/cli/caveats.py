@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpusbm import Estimate
-from gpusbm.montecarlo.estimation import DEFAULT_PRECISION
+from gpusbm.montecarlo.goal import DEFAULT_PRECISION
 
 
 def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
@@ -13,6 +13,19 @@ def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
         yield f"Interrupted: this is the estimate from the first {result.trials:,} trials."
     elif result.stopped == "limit" or (result.stopped == "trials" and precision is not None):
         yield shortfall(result, precision or DEFAULT_PRECISION)
+    elif result.stopped == "bias":
+        yield (
+            f"Stopped short of precision {precision or DEFAULT_PRECISION:g}: most of the interval "
+            "allows for the probes' bias, which more trials would hardly lower. Larger blocks "
+            "would, and --estimator plain has none."
+        )
+    if result.fallback:
+        yield f"This is the plain estimate, not the tilted one. {result.fallback}"
+    if result.estimator == "tilted":
+        yield (
+            "Probes measure single nodes' errors. They cannot see a failure of a whole graph that "
+            f"is too rare to show in {result.trials:,} trials."
+        )
     if result.trials == 1:
         yield "One trial shows no variation, so it gives no interval. Run two or more."
     if result.rate == 0:

@@ -1,22 +1,20 @@
-"""Monte Carlo estimates of a method's error rate, and when to stop."""
+"""Monte Carlo estimates of a method's error rate."""
 
+import functools
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from gpusbm import checks
 from gpusbm.backends import backend_for
 from gpusbm.graphs.tau import Tau, with_model
 from gpusbm.methods import make_method
 from gpusbm.model import SBM, require_model
+from gpusbm.montecarlo.goal import Goal
 from gpusbm.montecarlo.result import Estimate, Interrupted
-from gpusbm.montecarlo.trials import Experiment, Runner, Tally
+from gpusbm.montecarlo.runs import ESTIMATORS, Run
+from gpusbm.montecarlo.trials import Experiment, Runner
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
-
-DEFAULT_PRECISION = 0.05
-MAX_TRIALS = 10**9  # each keeps its count of errors
-PATIENCE = 2e9  # nodes and entries that a run may go through when no limit was given
 
 
 def estimate(
@@ -51,14 +49,18 @@ def estimate(
         "oracle-kmeans" ("trimmed", started from the true blocks' centres).
     ties : "error", "half" or "correct", optional
         How a tie counts: by default "error" for "oracle" and "half" for "oracle-likelihood".
-    estimator : "auto" or "plain"
+    estimator : "auto", "plain" or "tilted"
+        "plain" counts errors. "tilted" also weighs probe nodes that are drawn to err often, and so
+        reaches rates too small to count. "auto" tilts if plain trials would see too few errors.
+        Where probes cannot be trusted the result is plain, and its `fallback` says why.
     trials : int, optional
         Stop after this many graphs.
     precision : float, optional
         Stop once half the interval's width is this share of the rate. With neither limit the run
         aims for 0.05, within a fixed amount of work.
     seed : int, optional
-        Trial t clusters ``sample(model, seed, t)``. Without a seed a fresh one is drawn.
+        Trial t clusters ``sample(model, seed, t)``, under either estimator. Without a seed a fresh
+        one is drawn.
     device : "auto", "cpu", "gpu" or "cuda:N"
     threads, batch_size, max_memory : optional
         CPU threads, graphs at a time, and a cap in bytes. They change no result.
@@ -76,10 +78,13 @@ def estimate(
     >>> result = estimate(SBM.planted([500, 500], 0.03, 0.01), trials=200, seed=1)
     >>> round(result.rate, 2)
     0.02
+    >>> result = estimate(SBM.planted([5000, 5000], 0.011, 0.001), precision=0.3, seed=1)
+    >>> result.estimator, 1e-13 < result.rate < 3e-13
+    ('tilted', True)
     """
     started = time.perf_counter()
     require_model(model)
-    checks.one_of("estimator", estimator, ("auto", "plain"))
+    checks.one_of("estimator", estimator, ESTIMATORS)
     tau = None if tau is None else with_model(tau, model)
     experiment = Experiment(
         model,
@@ -93,74 +98,18 @@ def estimate(
     if max_memory is not None:
         max_memory = checks.between("max_memory", max_memory, 0, math.inf)
     backend = backend_for(device, threads)
-    runner = Runner(experiment, backend, batch_size, max_memory)
-    tallies: list[Tally] = []
+    runner_for = functools.partial(
+        Runner, backend=backend, batch_size=batch_size, max_memory=max_memory
+    )
+    run = Run(experiment, goal, runner_for, progress)
 
-    def so_far(stopped: str) -> Estimate:
-        seconds = time.perf_counter() - started
-        return Estimate.from_tally(
-            experiment, Tally.merge(tallies), stopped=stopped, device=backend.name, seconds=seconds
-        )
+    def result(stopped: str) -> Estimate:
+        return run.estimate(stopped, backend.name, time.perf_counter() - started)
 
-    done, planned = 0, goal.first_round()
     try:
-        while True:
-            for tally in runner.run(range(done, planned)):
-                tallies.append(tally)
-                done += len(tally.errors)
-                if progress:
-                    progress(done, planned)
-            result = so_far("")
-            if stopped := goal.reason_to_stop(result):
-                return so_far(stopped)
-            planned = goal.next_round(result)
+        run.start(estimator)
+        while not (stopped := goal.reason_to_stop(so_far := result(""))):
+            run.extend(goal.next_round(so_far))
+        return result(stopped)
     except KeyboardInterrupt:
-        raise Interrupted(so_far("interrupt") if tallies else None) from None
-
-
-@dataclass(frozen=True)
-class Goal:
-    """When to stop. The rounds follow from the counts alone, so one seed stops at one place."""
-
-    trials: int | None
-    precision: float | None
-    least: int  # trials before a precision is believed
-    patience: int  # trials after which a run that was given no limit, or sees no error, ends
-    open_ended: bool  # a precision was given, and no limit on the trials
-
-    @classmethod
-    def checked(cls, model: SBM, trials: int | None, precision: float | None) -> "Goal":
-        open_ended = trials is None and precision is not None
-        if trials is not None:
-            trials = checks.whole("trials", trials, 1, MAX_TRIALS)
-        if precision is not None:
-            precision = checks.between("precision", precision, 1e-6, 1)
-        elif trials is None:
-            precision = DEFAULT_PRECISION
-        least = 32 if model.n < 100_000 else 10
-        work = float(model.sizes @ (1 + model.expected_degrees)) + 10_000
-        return cls(trials, precision, least, max(int(PATIENCE / work), least), open_ended)
-
-    def limit(self, seen_errors: bool) -> int:
-        return self.trials or (MAX_TRIALS if self.open_ended and seen_errors else self.patience)
-
-    def first_round(self) -> int:
-        limit = self.limit(seen_errors=False)
-        return limit if self.precision is None else min(self.least, limit)
-
-    def shortfall(self, result: Estimate) -> float:
-        """Half the interval's width, as a multiple of what is wanted."""
-        if self.precision is None or result.rate == 0:
-            return math.inf
-        return (result.high - result.low) / (2 * result.rate * self.precision)
-
-    def reason_to_stop(self, result: Estimate) -> str | None:
-        if self.shortfall(result) <= 1 and result.trials >= self.least:
-            return "precision"
-        if result.trials >= self.limit(result.rate > 0):
-            return "trials" if self.trials else "limit"
-        return None
-
-    def next_round(self, result: Estimate) -> int:
-        growth = min(max(1.05 * self.shortfall(result) ** 2, 1.1), 4)
-        return min(math.ceil(growth * result.trials), self.limit(result.rate > 0))
+        raise Interrupted(result("interrupt") if run.tallies else None) from None

@@ -6,16 +6,16 @@ from numpy.typing import NDArray
 TAIL = 0.025
 
 
-def share_interval(hits: float, tries: float) -> tuple[float, float]:
+def share_interval(hits: float, tries: float, tail: float = TAIL) -> tuple[float, float]:
     """Clopper and Pearson's interval for a binomial share; the counts need not be whole."""
     from scipy.special import betaincinv
 
-    low = betaincinv(hits, tries - hits + 1, TAIL) if hits > 0 else 0.0
-    high = betaincinv(hits + 1, tries - hits, 1 - TAIL) if hits < tries else 1.0
+    low = betaincinv(hits, tries - hits + 1, tail) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, tries - hits, 1 - tail) if hits < tries else 1.0
     return float(low), float(high)
 
 
-def rate_interval(errors: NDArray[np.int64], nodes: int) -> tuple[float, float]:
+def rate_interval(errors: NDArray[np.int64], nodes: int, tail: float = TAIL) -> tuple[float, float]:
     """The interval for the mean share of nodes that err, from each trial's count.
 
     Errors within a graph are dependent, so the counts vary more than a binomial's. Dividing them by
@@ -28,5 +28,5 @@ def rate_interval(errors: NDArray[np.int64], nodes: int) -> tuple[float, float]:
     if trials < 2:
         return 0.0, 1.0
     excess = errors.var(ddof=1) / (mean * (1 - mean / nodes)) if 0 < mean < nodes else 0.0
-    excess = max(excess * (stdtrit(trials - 1, TAIL) / ndtri(TAIL)) ** 2, 1.0)
-    return share_interval(trials * mean / excess, trials * nodes / excess)
+    excess = max(excess * (stdtrit(trials - 1, tail) / ndtri(tail)) ** 2, 1.0)
+    return share_interval(trials * mean / excess, trials * nodes / excess, tail)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
+from gpusbm.montecarlo.readings import Rate
 from gpusbm.montecarlo.trials import Experiment, Tally
 
 
@@ -20,7 +21,7 @@ class Estimate:
     low: float
     high: float
     trials: int
-    errors: NDArray[np.int64]  # (trials,) misclustered nodes
+    errors: NDArray[np.int64]  # (trials,) misclustered nodes; this and the next count no probes
     exact_recovery: float  # the share of trials without an error
     exact_recovery_low: float
     exact_recovery_high: float
@@ -31,33 +32,46 @@ class Estimate:
     trimmed_trials: int
     trimmed_nodes: float  # in the mean trial
     products: float  # in the mean trial
-    stopped: str  # by "trials", "precision", "limit" or "interrupt"
+    stopped: str  # by "trials", "precision", "limit", "bias" or "interrupt"
     seed: int
     device: str
     method: str
-    estimator: str
+    estimator: str  # the one that gave the rate: "plain" or "tilted"
+    fallback: str | None  # why it is plain, if probes were wanted
+    effective_sample_size: float  # the equally weighted errors that the rate rests on
+    probes: int  # that it rests on
+    bias_allowance: float  # the part of the interval's margin in log(rate) that is for their bias
     seconds: float
 
     @classmethod
     def from_tally(
-        cls, experiment: Experiment, tally: Tally, *, stopped: str, device: str, seconds: float
+        cls,
+        experiment: Experiment,
+        tally: Tally,
+        *,
+        stopped: str,
+        device: str,
+        seconds: float,
+        tilted: Rate | None = None,
+        fallback: str | None = None,
     ) -> "Estimate":
         model, trials = experiment.model, len(tally.errors)
-        low, high = rate_interval(tally.errors, model.n)
+        found = tilted or plain_rate(model, tally)
+        # No best relabelling errs on more.
+        most = 1 - 1 / max(model.k, 2) if experiment.method.relabelled else 1.0
         exact = int((tally.errors == 0).sum())
         exact_low, exact_high = share_interval(exact, trials)
         return cls(
             model=model,
-            rate=float(tally.errors.mean() / model.n),
-            low=low,
-            # No best relabelling errs on more.
-            high=min(high, 1 - 1 / max(model.k, 2)) if experiment.method.relabelled else high,
+            rate=found.rate,
+            low=found.low,
+            high=min(found.high, most),
             trials=trials,
             errors=tally.errors,
             exact_recovery=exact / trials,
             exact_recovery_low=exact_low,
             exact_recovery_high=exact_high,
-            block_rates=tally.block_errors / (trials * model.sizes),
+            block_rates=found.block_rates,
             collapsed=tally.collapsed,
             unconverged=tally.unconverged,
             tau=tally.tau,
@@ -68,7 +82,11 @@ class Estimate:
             seed=experiment.seed,
             device=device,
             method=experiment.method.name,
-            estimator="plain",
+            estimator="tilted" if tilted else "plain",
+            fallback=fallback,
+            effective_sample_size=found.effective_sample_size,
+            probes=found.probes,
+            bias_allowance=found.bias_allowance,
             seconds=seconds,
         )
 
@@ -86,6 +104,13 @@ class Estimate:
             f"trials={self.trials}, collapsed={self.collapsed}, unconverged={self.unconverged}, "
             f"method={self.method!r}, estimator={self.estimator!r}, seed={self.seed})"
         )
+
+
+def plain_rate(model: SBM, tally: Tally) -> Rate:
+    errors = tally.errors
+    block_rates = tally.block_errors / (len(errors) * model.sizes)
+    interval = rate_interval(errors, model.n)
+    return Rate(float(errors.mean() / model.n), *interval, block_rates, float(errors.sum()))
 
 
 class Interrupted(KeyboardInterrupt):

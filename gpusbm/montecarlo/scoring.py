@@ -32,9 +32,13 @@ def best_labels(tables: NDArray[np.int64]) -> NDArray[np.int64]:
     return best
 
 
-def block_errors(tables: NDArray[np.int64], relabelled: bool = True) -> NDArray[np.int64]:
+def right_labels(tables: NDArray[np.int64], relabelled: bool = True) -> NDArray[np.int64]:
+    """(graphs, k): the label that counts as correct for each block."""
+    return best_labels(tables) if relabelled else np.indices(tables.shape[:2])[1]
+
+
+def block_errors(tables: NDArray[np.int64], right: NDArray[np.int64]) -> NDArray[np.int64]:
     """(graphs, k): the misclustered nodes of each block."""
-    labels = best_labels(tables) if relabelled else np.arange(tables.shape[1])[None]
-    right = np.take_along_axis(tables, labels[:, :, None], axis=2)[:, :, 0]
-    errors: NDArray[np.int64] = tables.sum(axis=2) - right
+    correct = np.take_along_axis(tables, right[:, :, None], axis=2)[:, :, 0]
+    errors: NDArray[np.int64] = tables.sum(axis=2) - correct
     return errors

@@ -2,26 +2,32 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusbm.backends import Backend
+from gpusbm.backends import Array, Backend
 from gpusbm.backends.base import size_in_words
+from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.sampling import graph_bytes, sample_batch
 from gpusbm.methods import Method
+from gpusbm.methods.base import Embedding
 from gpusbm.model import SBM
-from gpusbm.montecarlo.scoring import block_errors, contingency
+from gpusbm.montecarlo.readings import Readings
+from gpusbm.montecarlo.scoring import block_errors, contingency, right_labels
 from gpusbm.rounding.lloyd import kmeans_bytes
 from gpusbm.spectral.lanczos import Solver, solver_bytes
 
 # A trial has collapsed when some block is found hardly better than by guessing.
 COLLAPSE = 0.75  # of the share that guessing gets wrong
 SHARED_GRAPH_BYTES = 64 << 20  # larger graphs are run one at a time, by all the threads
+
+Outcome = TypeVar("Outcome", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,8 @@ class Tally:
     trimmed_trials: int
     trimmed_nodes: int
     tau: float  # the lowest
+    light: Sequence[Readings] = ()  # of the graphs with few probes, if the trials had any
+    heavy: Sequence[Readings] = ()
 
     @classmethod
     def merge(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -44,8 +52,20 @@ class Tally:
             name: [getattr(each, name) for each in tallies] for name in names
         }
         errors, tau = np.concatenate(columns.pop("errors")), min(columns.pop("tau"))
+        light, heavy = (list(itertools.chain(*columns.pop(name))) for name in ("light", "heavy"))
         sums: dict[str, Any] = {name: sum(each) for name, each in columns.items()}
-        return cls(errors=errors, tau=tau, **sums)
+        return cls(errors=errors, tau=tau, light=light, heavy=heavy, **sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A clustered batch, scored on the model's own nodes."""
+
+    embedding: Embedding
+    labels: Array
+    right: NDArray[np.int64]  # (graphs, k): each block's label
+    errors: NDArray[np.int64]  # (graphs, k)
+    collapsed: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -58,23 +78,32 @@ class Experiment:
     seed: int
 
     def trial_bytes(self, backend: Backend) -> float:
-        n, k = self.model.n, self.model.k
+        return self.bytes_for(backend, self.model)
+
+    def bytes_for(self, backend: Backend, source: SBM) -> float:
+        """The memory that it takes to sample one graph from `source` and cluster it."""
+        n, k = source.n, self.model.k
         work = max(solver_bytes(backend, n, k, self.solver.tol), kmeans_bytes(n, k))
-        return graph_bytes(self.model) + work
+        return graph_bytes(source) + work
+
+    def cluster(self, batch: Batch) -> Scored:
+        sizes, k = self.model.sizes, self.model.k
+        embedding = self.method.embed(batch, k, self.solver)
+        labels = self.method.round(batch, embedding, k, self.solver.seed)
+        tables = contingency(batch.backend, labels, sizes, k)
+        right = right_labels(tables, self.method.relabelled)
+        errors = block_errors(tables, right)
+        collapsed = (errors > COLLAPSE * (1 - 1 / k) * sizes).any(axis=1)
+        return Scored(embedding, labels, right, errors, collapsed)
 
     def run_batch(self, backend: Backend, trials: range) -> Tally:
-        model, k = self.model, self.model.k
         with backend.current():
-            batch = sample_batch(backend, model, self.seed, trials)
-            embedding = self.method.embed(batch, k, self.solver)
-            labels = self.method.round(batch, embedding, k, self.solver.seed)
-            errors = block_errors(
-                contingency(backend, labels, model.sizes, k), self.method.relabelled
-            )
+            found = self.cluster(sample_batch(backend, self.model, self.seed, trials))
+        embedding = found.embedding
         return Tally(
-            errors=errors.sum(axis=1),
-            block_errors=errors.sum(axis=0),
-            collapsed=int((errors > COLLAPSE * (1 - 1 / k) * model.sizes).any(axis=1).sum()),
+            errors=found.errors.sum(axis=1),
+            block_errors=found.errors.sum(axis=0),
+            collapsed=int(found.collapsed.sum()),
             unconverged=int((~embedding.converged).sum()),
             products=int(embedding.products.sum()),
             trimmed_trials=int((embedding.trimmed > 0).sum()),
@@ -83,12 +112,20 @@ class Experiment:
         )
 
 
-class Runner:
+class Job(Protocol[Outcome]):
+    """Numbered trials that can run in batches."""
+
+    def trial_bytes(self, backend: Backend) -> float: ...
+
+    def run_batch(self, backend: Backend, trials: range) -> Outcome: ...
+
+
+class Runner(Generic[Outcome]):
     """Runs an experiment's trials in batches that suit the device. Their size changes no result."""
 
     def __init__(
         self,
-        experiment: Experiment,
+        experiment: Job[Outcome],
         backend: Backend,
         batch_size: int | None = None,
         max_memory: float | None = None,
@@ -100,13 +137,13 @@ class Runner:
         fastest = max(int(backend.batch_bytes() / each), 1)
         self.batch_size = min(batch_size or fastest, room // self.workers)
 
-    def run(self, trials: range) -> Iterator[Tally]:
-        """The tallies of consecutive batches, in order."""
+    def run(self, trials: range) -> Iterator[Outcome]:
+        """The outcomes of consecutive batches, in order."""
         if self.workers > 1 and len(trials) >= self.workers:
             return self.side_by_side(trials)
         return self.one_by_one(trials)
 
-    def one_by_one(self, trials: range) -> Iterator[Tally]:
+    def one_by_one(self, trials: range) -> Iterator[Outcome]:
         while trials:
             batch = trials[: self.batch_size]
             try:
@@ -123,10 +160,10 @@ class Runner:
             yield tally
             trials = trials[len(batch) :]
 
-    def side_by_side(self, trials: range) -> Iterator[Tally]:
+    def side_by_side(self, trials: range) -> Iterator[Outcome]:
         size = min(self.batch_size, len(trials) // self.workers)
         backend = self.backend.for_one_worker()
-        queue: collections.deque[Future[Tally]] = collections.deque()
+        queue: collections.deque[Future[Outcome]] = collections.deque()
         pool = ThreadPoolExecutor(self.workers, "gpusbm")
         try:
             for start in range(0, len(trials), size):

@@ -11,7 +11,7 @@ from gpusbm.cli.models import add_model_arguments, describe, model_from
 from gpusbm.cli.output import listed, print_fields, print_json, progress_bar
 from gpusbm.cli.parsing import add_device_arguments, byte_count, given, number, whole
 from gpusbm.methods import METHODS
-from gpusbm.montecarlo.estimation import DEFAULT_PRECISION
+from gpusbm.montecarlo.goal import DEFAULT_PRECISION
 from gpusbm.spectral.lanczos import DEFAULT_TOL
 
 EXAMPLES = """\
@@ -19,6 +19,7 @@ examples:
   gpusbm estimate --n 1e6 --k 2 --a 30 --b 10 --scale sparse --trials 8
   gpusbm estimate --sizes 7e5,3e5 --p 5e-5 --q 1e-5 --precision 0.02 --seed 1 --json
   gpusbm estimate --n 300 --k 2 --a 9 --b 2 --scale log --method centered --trials 1e4
+  gpusbm estimate --n 1e6 --k 2 --a 110 --b 10 --scale sparse --estimator tilted
   gpusbm estimate --sizes 600,400 --probs '0.05,0.01;0.01,0.08' --tau 3x
 
 Ctrl-C prints the estimate so far.
@@ -56,7 +57,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="stop once the interval's half-width is this share of the rate "
         f"(default without --trials: {DEFAULT_PRECISION}, within a limit on work)",
     )
-    add("--estimator", help="auto (default) or plain")
+    add(
+        "--estimator",
+        help="plain counts errors; tilted weighs probe nodes, for rates too small to count; "
+        "auto (default) tilts if plain trials would see too few errors",
+    )
     add("--seed", type=whole, help="repeats a run exactly (default: a fresh one, printed)")
     add = add_device_arguments(parser, "a GPU if there is one").add_argument
     add("--batch-size", type=whole, help="graphs at a time; changes no result")
@@ -116,6 +121,10 @@ def in_words(result: Estimate, expected: dict[str, Any]) -> dict[str, str]:
     digits = max(4, math.ceil(math.log10(result.high / (result.high - result.low))) + 2)
     rate, low, high = (f"{each:.{digits}g}" for each in (result.rate, result.low, result.high))
     interval = f"95% interval {low} to {high}" if result.trials > 1 else "no interval"
+    probes = (
+        f"{result.probes:,}, worth {result.effective_sample_size:,.0f} errors; "
+        f"{result.bias_allowance:.1%} allowed for their bias"
+    )
     return {
         "model": describe(result.model),
         "method": f"{result.method}, {result.estimator} estimator",
@@ -127,6 +136,7 @@ def in_words(result: Estimate, expected: dict[str, Any]) -> dict[str, str]:
         "J_min": from_theory("j_min"),
         "-log(rate)/J_min": from_theory("exponent_ratio"),
         "trials": f"{result.trials:,}",
+        **({"probes": probes} if result.probes else {}),
         "seed": str(result.seed),
         "device": result.device,
         "time": f"{result.seconds:.2f} s",

@@ -1,0 +1,69 @@
+"""When a run stops."""
+
+import math
+from dataclasses import dataclass
+
+from gpusbm import checks
+from gpusbm.model import SBM
+from gpusbm.montecarlo.result import Estimate
+
+DEFAULT_PRECISION = 0.05
+MAX_TRIALS = 10**9  # each keeps its count of errors
+PATIENCE = 2e9  # nodes and entries that a run may go through when no limit was given
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When to stop. The rounds follow from the counts alone, so one seed stops at one place."""
+
+    trials: int | None
+    precision: float | None
+    least: int  # trials before a precision is believed
+    patience: int  # trials after which a run that was given no limit, or sees no error, ends
+    open_ended: bool  # a precision was given, and no limit on the trials
+
+    @classmethod
+    def checked(cls, model: SBM, trials: int | None, precision: float | None) -> "Goal":
+        open_ended = trials is None and precision is not None
+        if trials is not None:
+            trials = checks.whole("trials", trials, 1, MAX_TRIALS)
+        if precision is not None:
+            precision = checks.between("precision", precision, 1e-6, 1)
+        elif trials is None:
+            precision = DEFAULT_PRECISION
+        least = 32 if model.n < 100_000 else 10
+        work = float(model.sizes @ (1 + model.expected_degrees)) + 10_000
+        return cls(trials, precision, least, max(int(PATIENCE / work), least), open_ended)
+
+    def limit(self, seen_errors: bool) -> int:
+        return self.trials or (MAX_TRIALS if self.open_ended and seen_errors else self.patience)
+
+    def first_round(self) -> int:
+        limit = self.limit(seen_errors=False)
+        return limit if self.precision is None else min(self.least, limit)
+
+    def shortfall(self, result: Estimate) -> float:
+        """Half the interval's width, as a multiple of what is wanted."""
+        if self.precision is None or result.rate == 0:
+            return math.inf
+        return (result.high - result.low) / (2 * result.rate * self.precision)
+
+    def held_by_bias(self, result: Estimate) -> bool:
+        """Whether the probes' allowance is so much of the interval that trials cannot help."""
+        if self.precision is None or not result.bias_allowance or result.trials < self.least:
+            return False
+        margin = math.log(result.rate / result.low) - result.bias_allowance
+        return margin < result.bias_allowance / 4
+
+    def reason_to_stop(self, result: Estimate) -> str | None:
+        if self.shortfall(result) <= 1 and result.trials >= self.least:
+            return "precision"
+        if self.held_by_bias(result):
+            return "bias"
+        if result.trials >= self.limit(result.rate > 0):
+            return "trials" if self.trials else "limit"
+        return None
+
+    def next_round(self, result: Estimate) -> int:
+        growth = min(max(1.05 * self.shortfall(result) ** 2, 1.1), 4)
+        return min(math.ceil(growth * result.trials), self.limit(result.rate > 0))
