@@ -25,7 +25,7 @@ from gpusbm_kernels.team import (
     total,
 )
 
-# The first starts take the tails, near or far, of all axes but the first or the last. The next takes
+# The first starts take the tails, near or far, of all axes but the first or last. The next takes
 # the farthest points. The rest are k-means++, from the mean and from a point by turns.
 FARTHEST = 4
 
