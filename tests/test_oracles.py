@@ -110,7 +110,7 @@ def test_on_unequal_blocks_the_likelihood_beats_the_nearest_centre():
 
 def test_kmeans_from_the_true_centres_is_lloyds_iteration(device):
     model = sparse_model([200, 100, 100], 50, 10)
-    rows, labels = cluster(sample(model, 1, device="cpu"), 3).embedding, model.labels()
+    rows, labels = cluster(sample(model, 1, device="cpu"), 3, "trimmed").embedding, model.labels()
     for _ in range(100):
         centres = np.array([rows[labels == block].mean(axis=0) for block in range(3)])
         labels = ((rows[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
