@@ -23,6 +23,7 @@ from gpusbm_kernels.team import CHUNK
 
 SHARED_BYTES = 1 << 18  # a kernel on smaller arrays is done before another thread would wake
 CACHED_VECTOR_BYTES = 2 << 20  # a larger one needs all of the last-level cache that it can get
+UNCACHED_VECTOR_BYTES = 12 << 20  # a larger one is read from main memory anyway
 PIECES_PER_THREAD = 8
 CGROUP = Path("/sys/fs/cgroup")
 
@@ -81,7 +82,9 @@ class CpuBackend(Backend):
             other.result()
 
     def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
-        return {"SPAN": CHUNK, "AHEAD": 512 if vector_bytes > CACHED_VECTOR_BYTES else 0}
+        if vector_bytes > UNCACHED_VECTOR_BYTES:
+            return {"SPAN": CHUNK, "VALUES_AHEAD": 32}
+        return {"SPAN": CHUNK, "COLUMNS_AHEAD": 512 if vector_bytes > CACHED_VECTOR_BYTES else 0}
 
     def free_memory(self) -> int:
         free = psutil.virtual_memory().available

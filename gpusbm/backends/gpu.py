@@ -1,6 +1,8 @@
 """The GPU: CuPy arrays and kernels, on the caller's current stream and allocator."""
 
 import contextlib
+import logging
+import time
 from typing import Any
 
 import cupy
@@ -11,6 +13,9 @@ from gpusbm.backends.base import Array, Backend, Kernel
 from gpusbm_kernels.compilers.gpu import WARP, compile_kernel
 
 WARPS_PER_BLOCK = 4
+COMPILING_SECONDS = 0.5  # a launch does not wait for its kernel, so only NVRTC takes this long
+
+log = logging.getLogger("gpusbm")
 
 
 def device_count() -> int:
@@ -41,7 +46,10 @@ class GpuBackend(Backend):
         warps = min(parts, WARPS_PER_BLOCK)
         blocks = -(-parts // warps)
         run = compile_kernel(kernel, **constants)
+        started = time.perf_counter()
         run((graphs * blocks,), (warps * WARP,), (parts, np.uint32(blocks), *arguments))
+        if time.perf_counter() - started > COMPILING_SECONDS:
+            log.info("Compiling kernels for the GPU; later runs will find them cached.")
 
     def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
         value_lanes = min(pitch, 8)

@@ -17,6 +17,7 @@ from gpusbm_kernels.team import (
     int64,
     lane,
     load,
+    prefetch,
     scatter,
     spread,
     store,
@@ -29,7 +30,8 @@ PITCH = 2
 SPAN = CHUNK  # rows in a work item of the product
 ENTRY_LANES = 1  # lanes that split a row's entries
 VALUE_LANES = 1  # lanes that split a node's values
-AHEAD = 0  # entries to stream in advance, so that the columns leave the cache to the vector
+COLUMNS_AHEAD = 0  # entries to stream in advance, so that columns leave the cache to the vector
+VALUES_AHEAD = 0  # entries whose values to ask for in advance
 LONG_ROW = 2048  # entries; see `long_rows`
 SCALED = False
 WEIGHTED = False
@@ -68,6 +70,9 @@ def interleave(
 
 
 def term(columns: Array, weights: Array, source: Array, member: Number, entry: Number) -> Pack:
+    if VALUES_AHEAD > 0:
+        later = uint64(min(entry + VALUES_AHEAD, columns.shape[0] - 1))
+        prefetch(source, int64(columns[later]) * PITCH + member)
     values = load(source, int64(columns[uint64(entry)]) * PITCH + member)
     if WEIGHTED:
         values = values * spread(weights[uint64(entry)])
@@ -88,8 +93,8 @@ def sum_entries(
             second = term(columns, weights, source, member, entry + ENTRY_LANES)
             third = term(columns, weights, source, member, entry + 2 * ENTRY_LANES)
             fourth = term(columns, weights, source, member, entry + 3 * ENTRY_LANES)
-            if AHEAD > 0:
-                stream(columns, entry + AHEAD)
+            if COLUMNS_AHEAD > 0:
+                stream(columns, entry + COLUMNS_AHEAD)
             summed = summed + ((first + second) + (third + fourth))
             entry += 4 * ENTRY_LANES
         left = spread(end - entry)

@@ -65,8 +65,12 @@ def scatter(vector: Array, index: Number, step: Number, pack: Pack) -> None:
     vector[index] = pack
 
 
+def prefetch(vector: Array, index: Number) -> None:
+    """A hint that this place, which need not exist, will soon be read."""
+
+
 def stream(vector: Array, index: Number) -> None:
-    """A hint that this place, which need not exist, will soon be read, and only once."""
+    """The same hint, for a place that will be read only once."""
 
 
 def spread(value: Number) -> Pack:

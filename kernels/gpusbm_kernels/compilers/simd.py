@@ -117,15 +117,6 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return types.void(vector, types.int64, types.int64, pack), lower
 
-    def stream(typing: Any, vector: Any, index: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            place = address(context, builder, vector, values[0], values[1], ir.IntType(8))
-            kind = ir.FunctionType(ir.VoidType(), [place.type, INDEX, INDEX, INDEX])
-            prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            builder.call(prefetch, [place, INDEX(0), INDEX(0), INDEX(1)])  # read, no reuse, data
-
-        return types.void(vector, types.int64), lower
-
     def spread(typing: Any, value: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             first = builder.insert_element(cgutils.get_null_value(pack.vector), values[0], INDEX(0))
@@ -152,11 +143,18 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return intrinsic(choose)
 
-    plain = {
-        each.__name__: intrinsic(each) for each in (load, store, scatter, stream, spread, fold)
-    }
-    return plain | {
-        "store_whole": plain["store"],
-        "if_less": chooser("<"),
-        "if_equal": chooser("=="),
-    }
+    def hint(reuse: int) -> Any:
+        def fetch(typing: Any, vector: Any, index: Any) -> Any:
+            def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+                place = address(context, builder, vector, values[0], values[1], ir.IntType(8))
+                kind = ir.FunctionType(ir.VoidType(), [place.type, INDEX, INDEX, INDEX])
+                call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+                builder.call(call, [place, INDEX(0), INDEX(reuse), INDEX(1)])  # a read of data
+
+            return types.void(vector, types.int64), lower
+
+        return intrinsic(fetch)
+
+    named = {each.__name__: intrinsic(each) for each in (load, store, scatter, spread, fold)}
+    named |= {"if_less": chooser("<"), "if_equal": chooser("==")}
+    return named | {"store_whole": named["store"], "prefetch": hint(3), "stream": hint(0)}
