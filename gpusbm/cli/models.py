@@ -1,13 +1,11 @@
-"""The flags that state a model, and the model in words."""
+"""The flags that state a model."""
 
 import math
 from argparse import ArgumentParser, Namespace
 
 from gpusbm import SBM, checks
-from gpusbm.cli.output import listed
 from gpusbm.cli.parsing import given, matrix, number, whole, wholes
 from gpusbm.model import MAX_BLOCKS
-from gpusbm.theory.conditions import planted_parameters
 
 SCALES = "--scale sparse for p = a/n, or --scale log for p = a·log(n)/n"
 EDGE_FORMS = ("p", "q"), ("a", "b", "scale"), ("probs",)
@@ -81,12 +79,3 @@ def probability(name: str, value: float, scale: str, n: int) -> float:
             f"Keep {name} below {n / factor:.4g} or raise n."
         )
     return p
-
-
-def describe(model: SBM) -> str:
-    sizes = model.sizes.tolist()
-    blocks = f"{sizes[0]:,}" if len(set(sizes)) == 1 else listed(sizes, ",")
-    planted = planted_parameters(model)
-    edges = "p = {:.6g}, q = {:.6g}".format(*planted) if planted else "a general matrix"
-    loops = "; self-loops" if model.self_loops else ""
-    return f"n = {model.n:,} in {model.k} block{'s' * (model.k > 1)} of {blocks}; {edges}{loops}"

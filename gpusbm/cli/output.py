@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-LISTED = 8  # items that a line shows; JSON has them all
+from gpusbm.reports.layout import Sheet, listed
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
@@ -15,18 +15,11 @@ def print_json(fields: Mapping[str, Any]) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(Sheet(rows).text())
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
     print_table([(name, str(value)) for name, value in fields.items()])
-
-
-def listed(values: Sequence[float], spec: str = ".4g") -> str:
-    more = f" and {len(values) - LISTED:,} more" if len(values) > LISTED else ""
-    return ", ".join(format(value, spec) for value in values[:LISTED]) + more
 
 
 def shown(value: Any) -> str:

@@ -63,3 +63,9 @@ def placed(*inputs: Any, device: str = "auto", threads: int | None = None) -> It
             stack.enter_context(library_of(lead).stream(lead))
         stack.enter_context(backend.current())
         yield Place(backend, home, lead)
+
+
+def on_host(thing: Any) -> Array:
+    """A dense array of any library as a NumPy array. It may share memory."""
+    with placed(thing, device="cpu") as place:
+        return moved(place.view(thing), place.backend)

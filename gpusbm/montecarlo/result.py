@@ -10,10 +10,11 @@ from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
 from gpusbm.montecarlo.readings import Rate
 from gpusbm.montecarlo.trials import Experiment, Tally
+from gpusbm.reports.layout import Printable, Sheet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Printable):
     """A method's mean misclustering rate on a model. Intervals are at 95%."""
 
     model: SBM
@@ -97,6 +98,11 @@ class Estimate:
         del plain["model"]
         plain["tau"] = self.tau if np.isfinite(self.tau) else None
         return {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in plain.items()}
+
+    def _sheet(self) -> Sheet:
+        from gpusbm.reports import caveats, estimates  # which import this module
+
+        return estimates.estimate_sheet(self, list(caveats.caveats(self)))
 
     def __repr__(self) -> str:
         return (

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from gpusbm import SBM
-from gpusbm.cli.models import MODEL_FLAGS, add_model_arguments, describe, model_from
+from gpusbm.cli.models import MODEL_FLAGS, add_model_arguments, model_from
 from gpusbm.cli.output import print_json, print_table
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole
 from gpusbm.profiling import Profile, profile
+from gpusbm.reports.models import describe
 
 EXAMPLES = """\
 examples:

@@ -10,10 +10,11 @@ import numpy as np
 from gpusbm import Clustering, Graph, NotConverged, cluster, misclustering_rate, read_graph
 from gpusbm.backends import backend_for
 from gpusbm.cli.files import require_distinct, whole_file
-from gpusbm.cli.output import listed, print_fields, print_json
+from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole
 from gpusbm.files.formats import FORMATS, TABLES, format_to_write
 from gpusbm.methods import REFINABLE
+from gpusbm.reports.layout import listed
 
 EXAMPLES = """\
 examples:

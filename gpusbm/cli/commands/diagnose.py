@@ -3,12 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from gpusbm.cli.models import add_model_arguments, describe, model_from
+from gpusbm.cli.models import add_model_arguments, model_from
 from gpusbm.cli.output import print_fields, print_json, print_reasons, shown
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole, wholes
 from gpusbm.diagnostics import diagnose
 from gpusbm.diagnostics.norm import NORM_TOL
 from gpusbm.diagnostics.specimen import MAX_ITER, TOL
+from gpusbm.reports.models import describe
 
 EXAMPLES = """\
 examples:

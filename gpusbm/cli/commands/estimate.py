@@ -1,17 +1,16 @@
 """Estimate a method's error rate on a model, with a 95% interval."""
 
-import math
 import sys
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
-from gpusbm import Estimate, Interrupted, estimate, theory
-from gpusbm.cli.caveats import caveats
-from gpusbm.cli.models import add_model_arguments, describe, model_from
-from gpusbm.cli.output import listed, print_fields, print_json, progress_bar
+from gpusbm import Estimate, Interrupted, estimate
+from gpusbm.cli.models import add_model_arguments, model_from
+from gpusbm.cli.output import print_json, progress_bar
 from gpusbm.cli.parsing import add_device_arguments, byte_count, given, number, whole
 from gpusbm.methods import METHODS
 from gpusbm.montecarlo.goal import DEFAULT_PRECISION
+from gpusbm.reports.caveats import caveats
+from gpusbm.reports.estimates import beside_theory, estimate_sheet
 from gpusbm.spectral.lanczos import DEFAULT_TOL
 
 EXAMPLES = """\
@@ -27,6 +26,7 @@ Ctrl-C prints the estimate so far.
 
 OPTIONS = (
     *("method", "tau", "c", "ties", "kmeans_engine", "tol", "max_iter"),
+    *("which", "regularizer", "dimensions"),
     *("trials", "precision", "estimator", "seed"),
     *("device", "threads", "batch_size", "max_memory"),
 )
@@ -42,6 +42,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "as 3x, theorem, or auto, which trims only if hubs capture an eigenvector (default)",
     )
     add("--c", type=number, help="for centered, the entry subtracted (default: the edge density)")
+    add("--which", help="eigenvalues: largest (default), or magnitude for disassortative blocks")
+    add("--regularizer", type=number, help="for regularized, times the mean degree (default: 1)")
+    add("--dimensions", type=whole, help="for regularized, the eigenvectors used (default: k)")
     add(
         "--ties",
         help="a tie counts as error (default for oracle), half (oracle-likelihood) or correct",
@@ -83,61 +86,9 @@ def run(args: Namespace) -> None:
 
 
 def report(result: Estimate, args: Namespace) -> None:
-    expected, notes = beside_theory(result), list(caveats(result, args.precision))
+    precision = DEFAULT_PRECISION if args.precision is args.trials is None else args.precision
+    notes = list(caveats(result, precision, spell=lambda name: "--" + name.replace("_", "-")))
     if args.json:
-        print_json(result.to_dict() | expected | {"notes": notes})
-        return
-    print_fields(in_words(result, expected))
-    for note in notes:
-        print("note:", note)
-
-
-def beside_theory(result: Estimate) -> dict[str, Any]:
-    """J_min, −log(rate)/J_min and the prediction. Each that has no value has a reason."""
-    j_min, prediction = theory.j_min(result.model), theory.predict(result.model)
-    fields = {"j_min": j_min, "exponent_ratio": None, "prediction": prediction.rate}
-    reasons = {}
-    if j_min == math.inf:
-        reasons["j_min"] = "It is infinity."
-    if result.rate > 0 and 0 < j_min < math.inf:
-        fields["exponent_ratio"] = -math.log(result.rate) / j_min
+        print_json(result.to_dict() | beside_theory(result) | {"notes": notes})
     else:
-        reasons["exponent_ratio"] = "It needs a rate above 0, and a finite J_min above 0."
-    if result.method != "trimmed" or result.trimmed_trials:
-        reasons["prediction"] = "It is for method 'trimmed' when no node is trimmed."
-    elif prediction.reason:
-        reasons["prediction"] = prediction.reason
-    elif prediction.rate == 0 and prediction.log_rate != -math.inf:
-        reasons["prediction"] = "It is too small for a float. 'gpusbm theory' has its logarithm."
-    return fields | dict.fromkeys(reasons) | {"reasons": reasons}
-
-
-def in_words(result: Estimate, expected: dict[str, Any]) -> dict[str, str]:
-    def from_theory(name: str) -> str:
-        reason = expected["reasons"].get(name)
-        return f"not given. {reason}" if reason else f"{expected[name]:.4g}"
-
-    # Enough digits to tell the ends of a narrow interval from the rate.
-    digits = max(4, math.ceil(math.log10(result.high / (result.high - result.low))) + 2)
-    rate, low, high = (f"{each:.{digits}g}" for each in (result.rate, result.low, result.high))
-    interval = f"95% interval {low} to {high}" if result.trials > 1 else "no interval"
-    probes = (
-        f"{result.probes:,}, worth {result.effective_sample_size:,.0f} errors; "
-        f"{result.bias_allowance:.1%} allowed for their bias"
-    )
-    return {
-        "model": describe(result.model),
-        "method": f"{result.method}, {result.estimator} estimator",
-        "rate": f"{rate}  ({interval})",
-        "exact recovery": f"{result.exact_recovery:.6g}  (95% interval "
-        f"{result.exact_recovery_low:.6g} to {result.exact_recovery_high:.6g})",
-        "block rates": listed(result.block_rates.tolist()),
-        "prediction": from_theory("prediction"),
-        "J_min": from_theory("j_min"),
-        "-log(rate)/J_min": from_theory("exponent_ratio"),
-        "trials": f"{result.trials:,}",
-        **({"probes": probes} if result.probes else {}),
-        "seed": str(result.seed),
-        "device": result.device,
-        "time": f"{result.seconds:.2f} s",
-    }
+        print(estimate_sheet(result, notes).text())

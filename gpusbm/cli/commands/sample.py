@@ -8,10 +8,11 @@ import numpy as np
 
 from gpusbm import sample
 from gpusbm.cli.files import require_distinct, whole_file
-from gpusbm.cli.models import add_model_arguments, describe, model_from
+from gpusbm.cli.models import add_model_arguments, model_from
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, whole
 from gpusbm.files.formats import FROM_ONE, SUFFIXES, TABLES, format_to_write
+from gpusbm.reports.models import describe
 
 EXAMPLES = """\
 examples:

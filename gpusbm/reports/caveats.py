@@ -1,23 +1,25 @@
 """What a reader must know before quoting an estimate, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from gpusbm import Estimate
-from gpusbm.montecarlo.goal import DEFAULT_PRECISION
+from gpusbm.montecarlo.result import Estimate
 
 
-def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
-    """`precision` is the one that was asked for, if any."""
+def caveats(
+    result: Estimate, precision: float | None = None, spell: Callable[[str], str] = "`{}`".format
+) -> Iterator[str]:
+    """`precision` is the run's aim, where known, and `spell` writes an option's name."""
+    aim = "the precision" if precision is None else f"precision {precision:g}"
     of_all = f"of {result.trials:,} trials"
     if result.stopped == "interrupt":
         yield f"Interrupted: this is the estimate from the first {result.trials:,} trials."
     elif result.stopped == "limit" or (result.stopped == "trials" and precision is not None):
-        yield shortfall(result, precision or DEFAULT_PRECISION)
+        yield shortfall(result, aim, spell("trials"))
     elif result.stopped == "bias":
         yield (
-            f"Stopped short of precision {precision or DEFAULT_PRECISION:g}: most of the interval "
+            f"Stopped short of {aim}: most of the interval "
             "allows for the probes' bias, which more trials would hardly lower. Larger blocks "
-            "would, and --estimator plain has none."
+            f"would, and {spell('estimator')} plain has none."
         )
     if result.fallback:
         yield f"This is the plain estimate, not the tilted one. {result.fallback}"
@@ -39,7 +41,7 @@ def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
     if result.unconverged:
         yield (
             f"{result.unconverged:,} {of_all} did not converge and were scored as they stood, "
-            "so the rate may be the solver's and not the method's. Raise --max-iter."
+            f"so the rate may be the solver's and not the method's. Raise {spell('max_iter')}."
         )
     if result.trimmed_trials:
         each = result.trimmed_nodes * result.trials / result.trimmed_trials
@@ -49,13 +51,10 @@ def caveats(result: Estimate, precision: float | None) -> Iterator[str]:
         )
 
 
-def shortfall(result: Estimate, precision: float) -> str:
-    cause = "--trials" if result.stopped == "trials" else "the default limit on work"
+def shortfall(result: Estimate, aim: str, trials: str) -> str:
+    cause = trials if result.stopped == "trials" else "the default limit on work"
     reached = ""
     if result.rate > 0 and result.trials > 1:
         half_width = (result.high - result.low) / (2 * result.rate)
         reached = f", with a half-width of {half_width:.2g} of the rate"
-    return (
-        f"Stopped short of confirming precision {precision:g}, at {cause}{reached}. "
-        "Give a larger --trials."
-    )
+    return f"Stopped short of confirming {aim}, at {cause}{reached}. Give a larger {trials}."

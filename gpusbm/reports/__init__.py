@@ -1,0 +1,1 @@
+"""Results in words, for the command line, `print` and notebooks alike."""
