@@ -2,18 +2,21 @@
 
 from gpusbm import diagnostics, theory
 from gpusbm.clustering import Clustering, cluster
-from gpusbm.comparison import misclustering_rate
+from gpusbm.comparison import adjusted_rand_index, misclustering_rate, normalized_mutual_information
 from gpusbm.files.reading import read_graph
 from gpusbm.graphs.graph import Graph
 from gpusbm.graphs.sampling import sample
 from gpusbm.graphs.trimming import trim
-from gpusbm.model import SBM
+from gpusbm.model import DCSBM, SBM
 from gpusbm.montecarlo.estimation import estimate
 from gpusbm.montecarlo.result import Estimate, Interrupted
 from gpusbm.rounding.clusters import KMeans, kmeans
 from gpusbm.spectral.eigenpairs import Eigenpairs, NotConverged, top_eigenpairs
+from gpusbm.studies.reading import read_table
+from gpusbm.studies.table import Table
 
 __all__ = [
+    "DCSBM",
     "SBM",
     "Clustering",
     "Eigenpairs",
@@ -22,12 +25,16 @@ __all__ = [
     "Interrupted",
     "KMeans",
     "NotConverged",
+    "Table",
+    "adjusted_rand_index",
     "cluster",
     "diagnostics",
     "estimate",
     "kmeans",
     "misclustering_rate",
+    "normalized_mutual_information",
     "read_graph",
+    "read_table",
     "sample",
     "theory",
     "top_eigenpairs",
