@@ -57,7 +57,7 @@ def main() -> None:
         "scikit-network": functools.partial(scikit_network, matrix),
     }
     for solver in args.solvers:
-        for tol in ("auto", 1e-3):
+        for tol in ("auto", 0.03):  # a looser one is faster, and the rates show what it costs
             sides[f"scikit-learn, {solver}, tol {tol}"] = functools.partial(
                 scikit_learn, matrix, solver, tol
             )

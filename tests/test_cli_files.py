@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn import metrics
 
 from gpusbm import SBM, cluster, misclustering_rate, read_graph, sample
 from gpusbm.cli import main
@@ -60,6 +61,14 @@ def test_k_is_estimated_when_it_is_left_out(run):
     assert (found["k"], found["rate"], found["sizes"]) == (3, 0, [50, 50, 50])
 
 
+def test_the_reported_method_and_options_repeat_the_result(run):
+    run("sample --sizes 60,40 --p 0.15 --q 0.07 --seed 1 --out s.npz")
+    found = run("cluster s.npz --k 2 --out first.csv")
+    flags = " ".join(f"--{name} {value}" for name, value in found["options"].items())
+    run(f"cluster s.npz --k 2 --method {found['method']} {flags} --out second.csv")
+    assert Path("first.csv").read_text() == Path("second.csv").read_text()
+
+
 def test_standard_input_is_read_and_text_is_printed(run, monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{TRIANGLES}3 3\n".encode())))
     assert main(["cluster", "-", "--k", "2"]) == 0
@@ -84,6 +93,9 @@ def test_a_partial_truth_scores_its_nodes_and_says_so(run):
     Path("t.txt").write_text("id class\n3 a\n70 a\n900 b\n5 b\n8 b\n99 b\n")
     found = run("cluster g.txt --k 2 --truth t.txt")
     assert (found["scored_nodes"], found["rate"]) == (5, 0.2)
+    both = list("aabbb"), [0, 0, 0, 1, 1]
+    assert found["ari"] == pytest.approx(metrics.adjusted_rand_score(*both))
+    assert found["nmi"] == pytest.approx(metrics.normalized_mutual_info_score(*both))
     assert "no label, left out of the scores: 1 of 6" in found["notes"][0]
     assert "the graph lacks: 1, such as '99'" in found["notes"][1]
 

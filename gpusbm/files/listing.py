@@ -1,6 +1,7 @@
 """Edges as they were listed, and the undirected graph that they stand for."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +56,7 @@ def resolved(listing: Listing, self_loops: bool) -> Graph:
     with room_for(backend, EDGE_BYTES * len(sources), "Sorting this graph's edges"):
         keys = both_ways(sources, targets)
         if weights is None:
-            keys.sort()
+            sort_in_halves(keys)
         else:
             order = keys.argsort()
             keys, weights = keys[order], np.tile(weights, 2)[order]
@@ -96,12 +97,20 @@ def resolved(listing: Listing, self_loops: bool) -> Graph:
 def both_ways(sources: NDArray[Any], targets: NDArray[Any]) -> NDArray[np.int64]:
     """Keys that sort by row, then by column, and then by whether they are the mirror image."""
     keys = np.empty((2, len(sources)), np.int64)
-    halves = keys.view("<u4").reshape(2, -1, 2)  # written in place, for a third of the traffic
+    halves = keys.view("<u4").reshape(2, -1, 2)  # written in place, with no temporaries
     for mirrored, (rows, columns) in enumerate([(sources, targets), (targets, sources)]):
         halves[mirrored, :, 1] = rows
         np.left_shift(columns, 1, out=halves[mirrored, :, 0], casting="unsafe")
     keys[1] |= 1
     return keys.ravel()
+
+
+def sort_in_halves(keys: NDArray[np.int64]) -> None:
+    """NumPy sorts on one thread, and that is the longest step of reading a large file."""
+    if middle := len(keys) // 2:
+        keys.partition(middle)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(np.ndarray.sort, (keys[:middle], keys[middle:])))
 
 
 def checked_weights(listing: Listing) -> NDArray[Any] | None:

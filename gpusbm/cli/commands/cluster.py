@@ -12,6 +12,7 @@ from gpusbm.backends import backend_for
 from gpusbm.cli.files import require_distinct, whole_file
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole
+from gpusbm.comparison import adjusted_rand_index, normalized_mutual_information
 from gpusbm.files.formats import FORMATS, TABLES, format_to_write
 from gpusbm.methods import REFINABLE
 from gpusbm.reports.layout import listed
@@ -112,7 +113,13 @@ def described(graph: Graph, result: Clustering) -> dict[str, Any]:
 
 def scores(labels: Any, truth: list[Any]) -> dict[str, Any]:
     rate = misclustering_rate(labels, truth)
-    return {"scored_nodes": len(truth), "errors": round(rate * len(truth)), "rate": rate}
+    return {
+        "scored_nodes": len(truth),
+        "errors": round(rate * len(truth)),
+        "rate": rate,
+        "ari": adjusted_rand_index(labels, truth),
+        "nmi": normalized_mutual_information(labels, truth),
+    }
 
 
 def in_words(value: Any) -> str:
