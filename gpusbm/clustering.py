@@ -1,29 +1,30 @@
 """Clustering one graph."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gpusbm import checks
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch
-from gpusbm.graphs.inputs import taken
+from gpusbm.graphs.inputs import nodes_of, taken
 from gpusbm.graphs.several import Outcome, cluster_count, for_each_graph, only_row, which_graph
 from gpusbm.graphs.tau import Tau
-from gpusbm.methods import make_method
+from gpusbm.methods import Method, make_method
+from gpusbm.methods.auto import Auto, Decision, explained
 from gpusbm.rounding.engines import require_engine
-from gpusbm.rounding.lloyd import kmeans_bytes
 from gpusbm.spectral.eigenpairs import NotConverged, with_fixed_signs
-from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver, solver_bytes
+from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
+from gpusbm.spectral.regularization import MOST_CLUSTERS, count_clusters
 
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
     """The clusters found in a graph, and the embedding that they came from.
 
-    With `ptr`, each graph has its own k clusters, and `eigenvalues`, `tau`, `trimmed_nodes` and
-    `products` have a leading axis over the graphs.
+    With `ptr`, each graph has its own k clusters, and `eigenvalues`, `options`, `tau`,
+    `trimmed_nodes` and `products` have a leading axis over the graphs.
     """
 
     labels: Array  # (n,) int32, from 0 to k − 1
@@ -31,7 +32,9 @@ class Clustering:
     k: int
     embedding: Array  # (n, dimensions)
     eigenvalues: Array  # (dimensions,)
-    method: str
+    method: str  # the one that ran: for "auto", the one that it chose
+    options: Any  # a dict that, with `k` and `method`, makes `cluster` repeat the result
+    notes: tuple[str, ...]  # what was chosen or estimated, and any doubt about the result
     tau: Any  # float, infinite if no limit was set
     trimmed_nodes: Any  # int
     products: Any  # int
@@ -39,8 +42,8 @@ class Clustering:
 
 def cluster(
     graph: Any,
-    k: int,
-    method: str = "trimmed",
+    k: int | None = None,
+    method: str = "auto",
     seed: int | None = 0,
     *,
     n_nodes: int | None = None,
@@ -48,6 +51,9 @@ def cluster(
     ptr: Any = None,
     tau: Tau | None = None,
     c: float | None = None,
+    which: str | None = None,
+    regularizer: float | None = None,
+    dimensions: int | None = None,
     kmeans_engine: str | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int | None = None,
@@ -62,11 +68,19 @@ def cluster(
         From NumPy, SciPy, CuPy, torch or JAX; it is never changed. An adjacency is symmetric, and
         its values are weights. An edge list is a (2, edges) array, which needs `n_nodes` or `ptr`,
         or a tuple of two columns. It may give an edge in either direction or both, and copies
-        count once.
-    k : int
-    method : "trimmed" or "centered"
+        count once. A path, a data frame, or a NetworkX or igraph graph goes through `read_graph`,
+        and the result's `nodes` are then its own ids.
+    k : int, optional
+        By default the number of negative eigenvalues of the Bethe Hessian, up to 64.
+    method : "auto", "regularized", "score", "bethe-hessian", "trimmed" or "centered"
+        "auto" refines a few regularised embeddings and keeps the likeliest clusters; given `tau`
+        or `c`, it is the method that has that option.
+        "regularized" runs k-means on the normalised rows of UΛ for (D + τ)^−½ A (D + τ)^−½.
+        "score" runs it on the adjacency's eigenvectors, divided by the first.
+        "bethe-hessian" runs it on the lowest eigenvectors of (r² − 1) I − r A + D.
         "trimmed" drops the edges of nodes with degree above τ and runs k-means on the rows of UΛ.
         "centered" takes the sign of the leading eigenvector of A − c·11ᵀ, for k = 2.
+        A suffix, as in "trimmed+refine", then moves each node to its likeliest cluster.
     seed : int
         Of the solver's start vectors and of k-means. `estimate` uses 0.
     n_nodes : int, optional
@@ -82,7 +96,13 @@ def cluster(
         or "theorem" for 20 times the mean degree.
     c : float, optional, for "centered"
         By default the mean entry of A.
-    kmeans_engine : "gpusbm" or "cuml", optional, for "trimmed"
+    which : "largest" or "magnitude", optional, for "regularized", "score" and "trimmed"
+        The eigenvalues to use. Clusters with more edges across than within need "magnitude".
+    regularizer : float, optional, for "regularized"
+        τ as a multiple of the mean degree; by default 1.
+    dimensions : int, optional, for "regularized"
+        The eigenvectors to use; by default k.
+    kmeans_engine : "gpusbm" or "cuml", optional, for all but "centered"
         As in `kmeans`.
     tol, max_iter
         As in `top_eigenpairs`.
@@ -101,32 +121,39 @@ def cluster(
     >>> model = SBM.planted([100, 100], 0.5, 0.05)
     >>> misclustering_rate(cluster(sample(model, seed=1), 2).labels, model.labels())
     0.0
+    >>> found = cluster(sample(SBM.planted([80] * 3, 0.05, 0.5), seed=1))
+    >>> found.k, found.method, found.options["which"]
+    (3, 'regularized+refine', 'magnitude')
     """
     solver = Solver.checked(tol, max_iter, seed)
-    k = checks.whole("k", k)
-    chosen = make_method(method, k, tau=tau, c=c, kmeans_engine=kmeans_engine)
-
-    def solve(batch: Batch) -> Outcome:
-        found = chosen.embed(batch, k, solver)
-        labels = chosen.round(batch, found, k, solver.seed)
-        coordinates = found.coordinates[:, : found.eigenvalues.shape[1]]
-        rows = [found.eigenvalues, found.tau, found.trimmed, found.products, found.converged]
-        return [labels, with_fixed_signs(batch.backend, coordinates)], rows
+    options: dict[str, Any] = {
+        "tau": tau, "c": c, "which": which, "regularizer": regularizer, "dimensions": dimensions,
+    }  # fmt: skip
+    options = {name: value for name, value in options.items() if value is not None}
+    if method == Auto.name and options:
+        method = method_with(options)
+    notes: list[str] = []
 
     with taken(graph, device, threads, n_nodes=n_nodes, weights=weights, ptr=ptr) as (place, batch):
         backend = place.backend
-        cluster_count(batch, k)
-        require_engine(chosen.kmeans_engine, backend)
-        if k > 1 and not batch.entries.all():
+        k = None if k is None else cluster_count(batch, k)
+        if k != 1 and not batch.entries.all():
             name = which_graph(batch, int(batch.entries.argmin())).capitalize()
             raise ValueError(f"{name} has no edges, so there is nothing to cluster. Add some.")
-
-        def bytes_for(n: int) -> int:
-            return max(solver_bytes(backend, n, k, solver.tol), kmeans_bytes(n, k))
-
-        (labels, embedding), (*rows, converged) = for_each_graph(
-            batch, solve, bytes_for, "Clustering this graph"
+        if k is None:
+            k, note = estimated_k(batch, solver)
+            notes.append(note)
+        chosen = make_method(method, k, kmeans_engine=kmeans_engine, **options)
+        require_engine(chosen.kmeans_engine, backend)
+        (labels, embedding), (*rows, converged, settings, signals) = for_each_graph(
+            batch,
+            functools.partial(solve, chosen, k, solver, options),
+            lambda n: chosen.bytes_for(backend, n, k, solver.tol),
+            "Clustering this graph",
         )
+        if isinstance(chosen, Auto):
+            method = Auto.chooses
+            notes += explained(settings, signals, k)
         spectra, limits = rows[:2]
         emptied = ~spectra.any(axis=1) & np.isfinite(limits)
         if k > 1 and emptied.any():
@@ -138,11 +165,13 @@ def cluster(
         eigenvalues, limit, trimmed, products = rows if ptr is not None else map(only_row, rows)
         result = Clustering(
             labels=place.give(labels),
-            nodes=place.give(backend.xp.arange(len(labels))),
+            nodes=nodes_of(place, len(labels)),
             k=k,
             embedding=place.give(embedding),
             eigenvalues=place.give(eigenvalues),
-            method=chosen.name,
+            method=method,
+            options=settings.tolist() if ptr is not None else settings[0],
+            notes=tuple(notes),
             tau=limit,
             trimmed_nodes=trimmed,
             products=products,
@@ -150,3 +179,36 @@ def cluster(
     if not converged.all():
         raise NotConverged.after(solver, result)
     return result
+
+
+def method_with(options: dict[str, Any]) -> str:
+    """What "auto" means once the user has made one of its choices."""
+    return "trimmed" if "tau" in options else "centered" if "c" in options else Auto.chooses
+
+
+def estimated_k(batch: Batch, solver: Solver) -> tuple[int, str]:
+    """The number of clusters, and a note on it."""
+    if len(batch) > 1:
+        raise ValueError("The graphs of a ptr share one k, so it is not estimated. Give k.")
+    found = count_clusters(batch, solver)
+    if not found.converged[0]:
+        raise NotConverged.after(solver, None)
+    k = max(int(found.count[0]), 1)
+    note = f"k = {k} was estimated from the Bethe Hessian."
+    if k == 1:
+        note += " No split stands out of the noise. Give k to force one."
+    if k == MOST_CLUSTERS:
+        note += " It counts no further, and there may be more. Give k if you know it."
+    return k, note
+
+
+def solve(method: Method, k: int, solver: Solver, options: dict[str, Any], batch: Batch) -> Outcome:
+    found = method.embed(batch, k, solver)
+    labels = method.round(batch, found, k, solver.seed)
+    coordinates = found.coordinates[:, : found.eigenvalues.shape[1]]
+    rows = [found.eigenvalues, found.tau, found.trimmed, found.products, found.converged]
+    if isinstance(found, Decision):
+        rows += [found.options, found.signals]
+    else:
+        rows += [np.full(len(batch), options, object), np.full(len(batch), k)]
+    return [labels, with_fixed_signs(batch.backend, coordinates)], rows

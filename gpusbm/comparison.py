@@ -23,6 +23,12 @@ class Contingency:
     columns: NDArray[np.int64]  # and of the second's
     counts: NDArray[np.int64]
 
+    @property
+    def groups(self) -> list[NDArray[np.int64]]:
+        """The sizes of the groups that each labelling makes, and of those that both make."""
+        sides = (np.bincount(codes, self.counts) for codes in (self.rows, self.columns))
+        return [*(sizes[sizes > 0].astype(np.int64) for sizes in sides), self.counts]
+
 
 def misclustering_rate(labels: Any, truth: Any) -> float:
     """The share of nodes whose label is wrong under the best relabelling.
@@ -44,6 +50,46 @@ def misclustering_rate(labels: Any, truth: Any) -> float:
     table = contingency(labels, truth)
     n = int(table.counts.sum())
     return (n - matched_count(table.rows, table.columns, table.counts)) / n
+
+
+def adjusted_rand_index(labels: Any, truth: Any) -> float:
+    """Agreement on which pairs of nodes belong together: 1 if complete, and about 0 by chance.
+
+    Parameters
+    ----------
+    labels, truth
+        As in `misclustering_rate`.
+
+    Examples
+    --------
+    >>> adjusted_rand_index([0, 0, 1, 1], [0, 1, 0, 1])
+    -0.5
+    """
+    table = contingency(labels, truth)
+    # Python's integers, as products of these counts pass 2⁶³ from about 55,000 nodes.
+    first, second, both = (int((sizes * (sizes - 1)).sum()) for sizes in table.groups)
+    n = int(table.counts.sum())
+    pairs, chance = n * (n - 1), 2 * first * second
+    most = pairs * (first + second) - chance
+    return (2 * pairs * both - chance) / most if most else 1.0
+
+
+def normalized_mutual_information(labels: Any, truth: Any) -> float:
+    """The information that two labellings share, over the mean of their entropies: from 0 to 1.
+
+    Parameters
+    ----------
+    labels, truth
+        As in `misclustering_rate`.
+
+    Examples
+    --------
+    >>> round(normalized_mutual_information([0, 0, 1, 2], [0, 0, 1, 1]), 6)
+    0.8
+    """
+    shares = (np.sort(sizes) / sizes.sum() for sizes in contingency(labels, truth).groups)
+    first, second, both = (float(-(each * np.log(each)).sum()) for each in shares)
+    return max(2 - 2 * both / (first + second), 0.0) if both else 1.0
 
 
 def contingency(labels: Any, truth: Any) -> Contingency:

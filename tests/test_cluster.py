@@ -5,6 +5,8 @@ import scipy.sparse as sp
 from gpusbm import SBM, NotConverged, cluster, kmeans, misclustering_rate, sample, trim
 from tests.support import cliques, from_edges, host, path, sparse_model
 
+DEFAULTS = pytest.mark.parametrize("method", ["trimmed", "auto"])  # of estimate and of cluster
+
 
 def rate(graph, truth, device="auto", method="trimmed", **options):
     found = cluster(graph, len(set(truth)), method, device=device, **options)
@@ -25,24 +27,27 @@ def with_hubs(matrix, count, degree):
         pytest.param(range(10, 130), marks=pytest.mark.large),
     ],
 )
-def test_shuffled_cliques_are_the_clusters(device, sizes):
+@DEFAULTS
+def test_shuffled_cliques_are_the_clusters(device, sizes, method):
     truth = np.repeat(np.arange(len(sizes)), sizes)
     order = np.random.default_rng(0).permutation(len(truth))
-    assert rate(cliques(*sizes)[order][:, order], truth[order], device) == 0
+    assert rate(cliques(*sizes)[order][:, order], truth[order], device, method) == 0
 
 
-@pytest.mark.parametrize("method", ["trimmed", "centered"])
+@pytest.mark.parametrize("method", ["trimmed", "centered", "auto"])
 def test_two_cliques_joined_by_an_edge_are_split(device, method):
     assert rate(cliques(5, 5) + from_edges(10, [(4, 5)]), [0] * 5 + [1] * 5, device, method) == 0
 
 
-def test_tiny_graphs_work(device):
-    assert rate(from_edges(3, [(0, 1)]), [0, 0, 1], device) == 0
-    assert host(cluster(np.zeros((1, 1)), 1, "trimmed", device=device).labels).tolist() == [0]
+@DEFAULTS
+def test_tiny_graphs_work(device, method):
+    assert rate(from_edges(3, [(0, 1)]), [0, 0, 1], device, method) == 0
+    assert host(cluster(np.zeros((1, 1)), 1, method, device=device).labels).tolist() == [0]
 
 
-def test_isolated_nodes_get_labels(device):
-    labels = host(cluster(cliques(6, 4, 1, 1, 1), 2, "trimmed", device=device).labels)
+@DEFAULTS
+def test_isolated_nodes_get_labels(device, method):
+    labels = host(cluster(cliques(6, 4, 1, 1, 1), 2, method, device=device).labels)
     assert len(labels) == 13
     assert misclustering_rate(labels[:10], [0] * 6 + [1] * 4) == 0
 
@@ -52,6 +57,13 @@ def test_isolated_nodes_get_labels(device):
     [
         (cliques(3), 4, {}, "more than the 3 nodes"),
         (np.zeros((50, 50)), 2, {}, "nothing to cluster"),
+        (np.zeros((50, 50)), 2, {"method": "auto"}, "nothing to cluster"),
+        (np.zeros((50, 50)), None, {"method": "auto"}, "nothing to cluster"),
+        (cliques(5, 5), None, {"ptr": [0, 5, 10]}, "Give k"),
+        (cliques(5, 5), 2, {"which": "smallest"}, "unknown"),
+        (cliques(5, 5), 2, {"method": "regularized", "dimensions": 1}, "too small"),
+        (cliques(5, 5), 2, {"method": "regularized", "dimensions": 11}, "too large"),
+        (cliques(5, 5), 2, {"method": "regularized", "regularizer": 0}, "out of range"),
         (cliques(5, 5), 2, {"tau": 3}, "nothing to cluster"),
         (cliques(5, 5), 2, {"method": "trimed"}, "Did you mean 'trimmed'"),
         (cliques(5, 5), 3, {"method": "centered"}, "finds 2 clusters"),
@@ -65,9 +77,21 @@ def test_what_cannot_be_clustered_is_refused_with_its_cause(graph, k, options, c
         cluster(graph, k, **{"method": "trimmed", **options})
 
 
-def test_an_unconverged_clustering_is_an_error():
+@DEFAULTS
+def test_a_bipartite_piece_is_not_split_into_its_sides(method):
+    sides = np.kron(1 - np.eye(2), np.ones((5, 5)))
+    assert rate(sp.block_diag([sides, cliques(4)]), [0] * 10 + [1] * 4, method=method) == 0
+
+
+@DEFAULTS
+def test_two_triangles_joined_by_an_edge_are_split(method):
+    assert rate(cliques(3, 3) + from_edges(6, [(2, 3)]), [0] * 3 + [1] * 3, method=method) == 0
+
+
+@DEFAULTS
+def test_an_unconverged_clustering_is_an_error(method):
     with pytest.raises(NotConverged):
-        cluster(path(5000), 2, "trimmed", max_iter=5)
+        cluster(path(5000), 2, method, max_iter=5)
 
 
 @pytest.mark.parametrize("tau", [22, "1.1x"])

@@ -1,17 +1,20 @@
 """Exact Bernoulli sampling of block models, in time and memory O(n + edges)."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpusbm import checks
-from gpusbm.backends import Backend, backend_for
+from gpusbm.backends import Array, Backend, backend_for
 from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.envelope import Envelope, envelope_of
 from gpusbm.graphs.graph import Graph
-from gpusbm.model import SBM, require_model
+from gpusbm.model import DCSBM, SBM, require_model
 from gpusbm_kernels.draws import ziggurat
 from gpusbm_kernels.edges import SORTED_ROWS, draw_stripe, sort_rows
+from gpusbm_kernels.thinning import thin_rows
 
 # These two decide which graph a seed gives: changing either changes every published run.
 ENTRIES_PER_CELL = 64
@@ -33,7 +36,7 @@ def sample(
 
     Parameters
     ----------
-    model : SBM
+    model : SBM or DCSBM
     seed : int, optional
         One seed and trial give one graph, on any device. Without a seed a fresh one is drawn,
         and kept as ``graph.seed``.
@@ -60,6 +63,8 @@ def sample(
 
 def graph_bytes(model: SBM) -> float:
     """The memory that one graph takes while it is sampled, all but surely."""
+    if isinstance(model, DCSBM):
+        return 2 * graph_bytes(envelope_of(model).model) + 20 * model.n
     entries = float(model.sizes @ model.expected_degrees)
     return 4 * (entries + 10 * math.sqrt(entries)) + 12 * model.n
 
@@ -90,6 +95,8 @@ def mean_gaps(probs: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def sample_batch(backend: Backend, model: SBM, seed: int, trials: range) -> Batch:
     """The graphs of some consecutive trials. Each is drawn twice: to count, and then to fill."""
+    if isinstance(model, DCSBM):
+        return thinned(backend, envelope_of(model), seed, trials)
     graphs, n = len(trials), model.n
     stripes = cut_stripes(model)
     sharers = 1 if backend.lanes == 1 else len(stripes)
@@ -102,16 +109,41 @@ def sample_batch(backend: Backend, model: SBM, seed: int, trials: range) -> Batc
     counting = {"FILL": False, "BOTH_ENDS": anywhere}
     filling = {"FILL": True, "BOTH_ENDS": anywhere and graph_bytes(model) < CACHED_GRAPH_BYTES}
 
+    def draw(*rows: Array, fill: bool) -> None:
+        constants = filling if fill else counting
+        backend.launch(draw_stripe, graphs, parts, *recipe, *rows, **constants)
+
+    return assembled(backend, graphs, n, draw)
+
+
+def thinned(backend: Backend, envelope: Envelope, seed: int, trials: range) -> Batch:
+    """Graphs from the envelope, of which each edge is kept so as to have its true chance."""
+    drawn, n = sample_batch(backend, envelope.model, seed, trials), envelope.model.n
+    share = n if backend.lanes == 1 else SORTED_ROWS  # without atomics, one thread has a graph
+    tables = envelope.places, envelope.nodes, envelope.classes, envelope.weights, envelope.rates
+    recipe = (
+        np.uint64(seed), np.uint64(trials.start), share,
+        *map(backend.upload, (*tables, envelope.model.probs)), drawn.offsets, drawn.columns,
+    )  # fmt: skip
+
+    def draw(*rows: Array, fill: bool) -> None:
+        backend.launch(thin_rows, len(trials), -(-n // share), *recipe, *rows, FILL=fill)
+
+    return assembled(backend, len(trials), n, draw)
+
+
+def assembled(backend: Backend, graphs: int, n: int, draw: Callable[..., None]) -> Batch:
+    """The entries that ``draw(counts, offsets, columns, fill=...)`` records, as sorted rows."""
     counts = backend.zeros(graphs * n, np.int32)
     offsets = backend.zeros(graphs * n + 1, np.int64)
-    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, counts, **counting)
+    draw(counts, offsets, counts, fill=False)
     offsets[1:] = counts
     backend.xp.cumsum(offsets, out=offsets)
     ends = backend.download(offsets[::n])
     columns = backend.empty(int(ends[-1]), np.int32)
     counts.fill(0)
-    backend.launch(draw_stripe, graphs, parts, *recipe, counts, offsets, columns, **filling)
-    if sharers > 1:
+    draw(counts, offsets, columns, fill=True)
+    if backend.lanes > 1:
         backend.launch(sort_rows, graphs, -(-n // SORTED_ROWS), n, offsets, columns)
     rows, entries = (np.arange(graphs) * n, np.full(graphs, n)), np.diff(ends)
     return Batch(backend, offsets, columns, None, *rows, entries, entries.astype(np.float64))

@@ -4,15 +4,22 @@ import dataclasses
 from typing import Any
 
 from gpusbm import checks
+from gpusbm.methods.auto import Auto
 from gpusbm.methods.base import Method
+from gpusbm.methods.bethe_hessian import BetheHessian
 from gpusbm.methods.centered import Centered
 from gpusbm.methods.oracle import MostLikely, NearestCentre, Oracle, TrueStart
+from gpusbm.methods.refined import SUFFIX, Refined
+from gpusbm.methods.regularized import Regularized
+from gpusbm.methods.score import Score
 from gpusbm.methods.trimmed import Trimmed
 from gpusbm.model import SBM
 
 __all__ = ["METHODS", "Method", "make_method"]
 
-METHODS: dict[str, Any] = {method.name: method for method in (Trimmed, Centered)}
+REFINABLE = Trimmed, Centered, Regularized, Score, BetheHessian
+METHODS: dict[str, Any] = {method.name: method for method in (Auto, *REFINABLE)}
+METHODS |= {method.name + SUFFIX: method for method in REFINABLE}
 METHODS |= {oracle.name: oracle for oracle in (NearestCentre, MostLikely, TrueStart)}
 
 
@@ -31,4 +38,4 @@ def make_method(name: str, k: int, model: SBM | None = None, **options: Any) -> 
         given["model"] = model
     method: Method = kind(**given)
     method.check(k)
-    return method
+    return Refined(method) if name.endswith(SUFFIX) else method

@@ -7,11 +7,12 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusbm.backends import Array
+from gpusbm import checks
+from gpusbm.backends import Array, Backend
 from gpusbm.graphs.batch import Batch
 from gpusbm.rounding.engines import DEFAULT_ENGINE, group_with
-from gpusbm.rounding.lloyd import Points
-from gpusbm.spectral.lanczos import Solver
+from gpusbm.rounding.lloyd import Points, kmeans_bytes
+from gpusbm.spectral.lanczos import Solver, Spectrum, solver_bytes
 from gpusbm.spectral.operator import kept_nodes
 
 
@@ -26,6 +27,15 @@ class Embedding:
     tau: NDArray[np.float64]  # infinite where no limit was set
     trimmed: NDArray[np.int64]  # nodes
 
+    @staticmethod
+    def untrimmed(coordinates: Array, values: NDArray[np.float64], solve: Spectrum) -> "Embedding":
+        tau, trimmed = np.full(len(values), np.inf), np.zeros(len(values), np.int64)
+        return Embedding(coordinates, values, solve.converged, solve.products, tau, trimmed)
+
+
+def by_magnitude(which: str) -> bool:
+    return checks.one_of("which", which, ("largest", "magnitude")) == "magnitude"
+
 
 class Method(ABC):
     """A frozen dataclass whose fields are the method's options. It never sees the truth."""
@@ -33,17 +43,42 @@ class Method(ABC):
     name: ClassVar[str]
     relabelled: ClassVar[bool] = True  # whether errors are counted under the best relabelling
     kmeans_engine: str = DEFAULT_ENGINE  # an option of the methods that make it a field
+    which: str = "largest"  # likewise
 
     def check(self, k: int) -> None:  # noqa: B027
         """Raise ValueError if the method cannot find k clusters."""
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether it can find blocks that only negative eigenvalues show."""
+        return by_magnitude(self.which)
+
+    def width(self, k: int) -> int:
+        """The most eigenvectors that it solves for."""
+        return k
+
+    def spare_bytes(self, nodes: int, k: int) -> int:
+        """The memory that one graph takes beyond the solver's and k-means'."""
+        return 0
+
+    def bytes_for(self, backend: Backend, nodes: int, k: int, tol: float) -> int:
+        """The memory that it takes to cluster one graph."""
+        width = self.width(k)
+        stages = solver_bytes(backend, nodes, width, tol), kmeans_bytes(nodes, width)
+        return max(stages) + self.spare_bytes(nodes, k)
 
     @abstractmethod
     def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding: ...
 
     def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
         """Labels, (graphs, stride) int32: by default from k-means."""
-        dimensions = embedding.eigenvalues.shape[1]
-        points = Points(
-            batch.backend, embedding.coordinates, kept_nodes(batch), dimensions, batch.size_class
-        )
+        weights, dimensions = self.node_weights(batch, embedding), embedding.eigenvalues.shape[1]
+        if batch.fitted is not None:
+            weights = weights.copy()
+            weights[:, batch.fitted :] = 0
+        points = Points(batch.backend, embedding.coordinates, weights, dimensions, batch.size_class)
         return group_with(self.kmeans_engine, points, k, seed).labels
+
+    def node_weights(self, batch: Batch, embedding: Embedding) -> Array:
+        """Each node's weight in k-means, (graphs, stride) float32."""
+        return kept_nodes(batch)

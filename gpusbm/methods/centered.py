@@ -28,8 +28,7 @@ class Centered(Method):
         graphs = len(batch)
         c = batch.volumes / batch.nodes**2 if self.c is None else np.full(graphs, float(self.c))
         found = lanczos(Operator(batch, centring=c), 1, solver, rough=True)
-        untrimmed = np.full(graphs, np.inf), np.zeros(graphs, np.int64)
-        return Embedding(found.vectors, found.values, found.converged, found.products, *untrimmed)
+        return Embedding.untrimmed(found.vectors, found.values, found)
 
     def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
         return (embedding.coordinates[:, 0] < 0).astype(np.int32)

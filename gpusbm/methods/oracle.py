@@ -32,6 +32,7 @@ class Counting(Oracle):
     """Labels each node from its numbers of neighbours in the true blocks."""
 
     relabelled = False  # its labels name the blocks; swapping them would hide a rate above a half
+    two_sided = True
 
     ties: str = "error"
     probe_blocks: NDArray[np.int32] = field(  # their true blocks, which only a tie asks for

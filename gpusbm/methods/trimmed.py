@@ -1,5 +1,7 @@
 """Zhang's method: trim nodes of high degree, then run k-means on the rows of UΛ."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.tau import Tau, degree_limits
-from gpusbm.methods.base import Embedding, Method
+from gpusbm.methods.base import Embedding, Method, by_magnitude
 from gpusbm.rounding.engines import DEFAULT_ENGINE, require_engine
 from gpusbm.spectral.lanczos import Solver, Spectrum, lanczos
 from gpusbm.spectral.operator import Operator, kept_nodes
@@ -28,8 +30,10 @@ class Trimmed(Method):
 
     tau: Tau = "auto"
     kmeans_engine: str = DEFAULT_ENGINE
+    which: str = "largest"
 
     def check(self, k: int) -> None:
+        by_magnitude(self.which)
         require_engine(self.kmeans_engine)
         if self.tau != "auto":
             degree_limits(self.tau, np.ones(1))
@@ -37,7 +41,10 @@ class Trimmed(Method):
     def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
         auto = self.tau == "auto"
         tau = degree_limits(np.inf if auto else self.tau, batch.mean_degrees)
-        found, trimmed = solve(batch, tau, k, solver)
+        leading = functools.partial(
+            lanczos, k=k, solver=solver, by_magnitude=by_magnitude(self.which), rough=True
+        )
+        found, trimmed = solve(batch, tau, leading)
         pending, latest = np.arange(len(batch)), found
         while auto:
             hub = capturing_degrees(batch.take(pending), latest)
@@ -47,7 +54,7 @@ class Trimmed(Method):
             tau[pending] = np.floor(
                 np.maximum(LOWERING * hub, HUB_DEGREE * batch.mean_degrees[pending])
             )
-            latest, trimmed[pending] = solve(batch.take(pending), tau[pending], k, solver)
+            latest, trimmed[pending] = solve(batch.take(pending), tau[pending], leading)
             found.vectors[batch.backend.upload(pending), :, : latest.vectors.shape[2]] = (
                 latest.vectors
             )
@@ -59,14 +66,14 @@ class Trimmed(Method):
 
 
 def solve(
-    batch: Batch, tau: NDArray[np.float64], k: int, solver: Solver
+    batch: Batch, tau: NDArray[np.float64], leading: Callable[[Operator], Spectrum]
 ) -> tuple[Spectrum, NDArray[np.int64]]:
     """The eigenpairs of each trimmed graph, and how many nodes it lost."""
     if np.isinf(tau).all():
-        return lanczos(Operator(batch), k, solver, rough=True), np.zeros(len(batch), np.int64)
+        return leading(Operator(batch)), np.zeros(len(batch), np.int64)
     kept = kept_nodes(batch, tau)
     trimmed = batch.nodes - batch.backend.download(kept.sum(axis=1, dtype=np.int64))
-    return lanczos(Operator(batch, kept), k, solver, rough=True), trimmed
+    return leading(Operator(batch, kept)), trimmed
 
 
 def capturing_degrees(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:

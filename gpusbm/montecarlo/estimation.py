@@ -3,12 +3,14 @@
 import functools
 import math
 import time
+import warnings
 from collections.abc import Callable
 
 from gpusbm import checks
 from gpusbm.backends import backend_for
 from gpusbm.graphs.tau import Tau, with_model
 from gpusbm.methods import make_method
+from gpusbm.methods.blindness import BLINDNESS, DisassortativeWarning, is_blind
 from gpusbm.model import SBM, require_model
 from gpusbm.montecarlo.goal import Goal
 from gpusbm.montecarlo.result import Estimate, Interrupted
@@ -28,6 +30,9 @@ def estimate(
     *,
     tau: Tau | None = None,
     c: float | None = None,
+    which: str | None = None,
+    regularizer: float | None = None,
+    dimensions: int | None = None,
     ties: str | None = None,
     kmeans_engine: str | None = None,
     tol: float = DEFAULT_TOL,
@@ -41,8 +46,8 @@ def estimate(
 
     Parameters
     ----------
-    model : SBM
-    method, tau, c, kmeans_engine, tol, max_iter
+    model : SBM or DCSBM
+    method, tau, c, which, regularizer, dimensions, kmeans_engine, tol, max_iter
         As in `cluster`, except that ``tau="theorem"`` is 20np from the model's largest p.
         There are also three yardsticks that are told the truth: "oracle" (the centre nearest to a
         row of AU*), "oracle-likelihood" (the most likely block, given all other labels) and
@@ -86,9 +91,15 @@ def estimate(
     require_model(model)
     checks.one_of("estimator", estimator, ESTIMATORS)
     tau = None if tau is None else with_model(tau, model)
+    chosen = make_method(
+        method, model.k, model, tau=tau, c=c, which=which, regularizer=regularizer,
+        dimensions=dimensions, ties=ties, kmeans_engine=kmeans_engine,
+    )  # fmt: skip
+    if is_blind(chosen, model):
+        warnings.warn(BLINDNESS.format(which="`which`"), DisassortativeWarning, stacklevel=2)
     experiment = Experiment(
         model,
-        make_method(method, model.k, model, tau=tau, c=c, ties=ties, kmeans_engine=kmeans_engine),
+        chosen,
         Solver.checked(tol, max_iter, seed=0),
         checks.seed_or_fresh(seed),
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusbm.methods.blindness import is_blind
 from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
 from gpusbm.montecarlo.readings import Rate
@@ -28,6 +29,7 @@ class Estimate(Printable):
     exact_recovery_high: float
     block_rates: NDArray[np.float64]  # (k,)
     collapsed: int  # trials in which some block was found hardly better than by guessing
+    blind: bool  # the blocks show in negative eigenvalues, which the method does not look at
     unconverged: int  # trials scored on eigenvectors that had not reached the tolerance
     tau: float  # the lowest that a trial used; infinite if none set a limit
     trimmed_trials: int
@@ -74,6 +76,7 @@ class Estimate(Printable):
             exact_recovery_high=exact_high,
             block_rates=found.block_rates,
             collapsed=tally.collapsed,
+            blind=is_blind(experiment.method, model),
             unconverged=tally.unconverged,
             tau=tally.tau,
             trimmed_trials=tally.trimmed_trials,

@@ -20,8 +20,7 @@ from gpusbm.methods.base import Embedding
 from gpusbm.model import SBM
 from gpusbm.montecarlo.readings import Readings
 from gpusbm.montecarlo.scoring import block_errors, contingency, right_labels
-from gpusbm.rounding.lloyd import kmeans_bytes
-from gpusbm.spectral.lanczos import Solver, solver_bytes
+from gpusbm.spectral.lanczos import Solver
 
 # A trial has collapsed when some block is found hardly better than by guessing.
 COLLAPSE = 0.75  # of the share that guessing gets wrong
@@ -82,8 +81,7 @@ class Experiment:
 
     def bytes_for(self, backend: Backend, source: SBM) -> float:
         """The memory that it takes to sample one graph from `source` and cluster it."""
-        n, k = source.n, self.model.k
-        work = max(solver_bytes(backend, n, k, self.solver.tol), kmeans_bytes(n, k))
+        work = self.method.bytes_for(backend, source.n, self.model.k, self.solver.tol)
         return graph_bytes(source) + work
 
     def cluster(self, batch: Batch) -> Scored:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from gpusbm.methods.blindness import BLINDNESS
 from gpusbm.montecarlo.result import Estimate
 
 
@@ -11,6 +12,8 @@ def caveats(
     """`precision` is the run's aim, where known, and `spell` writes an option's name."""
     aim = "the precision" if precision is None else f"precision {precision:g}"
     of_all = f"of {result.trials:,} trials"
+    if result.blind:
+        yield BLINDNESS.format(which=spell("which"))
     if result.stopped == "interrupt":
         yield f"Interrupted: this is the estimate from the first {result.trials:,} trials."
     elif result.stopped == "limit" or (result.stopped == "trials" and precision is not None):

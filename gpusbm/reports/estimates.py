@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpusbm import theory
+from gpusbm.model import DCSBM
 from gpusbm.montecarlo.result import Estimate
 from gpusbm.reports.layout import Sheet, listed
 from gpusbm.reports.models import describe
@@ -12,6 +13,9 @@ from gpusbm.reports.models import describe
 
 def beside_theory(result: Estimate) -> dict[str, Any]:
     """J_min, −log(rate)/J_min and the prediction. Each that has no value has a reason."""
+    if isinstance(result.model, DCSBM):
+        names, why = ("j_min", "exponent_ratio", "prediction"), "The model is degree-corrected."
+        return dict.fromkeys(names) | {"reasons": dict.fromkeys(names, why)}
     j_min, prediction = theory.j_min(result.model), theory.predict(result.model)
     fields = {"j_min": j_min, "exponent_ratio": None, "prediction": prediction.rate}
     reasons = {}

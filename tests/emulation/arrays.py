@@ -17,7 +17,7 @@ from tests.emulation import DeviceFault
 
 FUNCTIONS = [
     "arange", "argsort", "bincount", "concatenate", "cumsum", "flatnonzero", "isfinite", "isnan",
-    "ones", "searchsorted", "sort", "unique", "where", "zeros",
+    "maximum", "ones", "searchsorted", "sort", "sqrt", "unique", "where", "zeros",
 ]  # fmt: skip
 METHODS = [
     "all", "any", "argmax", "astype", "copy", "fill", "max", "mean", "min", "ravel", "reshape",

@@ -95,6 +95,13 @@ def visit_oracles():
     gpusbm.estimate(model, "oracle", "plain", trials=1, seed=1, device="gpu")
 
 
+def visit_methods():
+    model = gpusbm.DCSBM([20, 20], [[0.5, 0.05], [0.05, 0.5]], np.linspace(0.5, 1.5, 40))
+    matrix = gpusbm.sample(model, 1, device="gpu").to_scipy()
+    for graph in matrix, matrix * 0.5:
+        gpusbm.cluster(graph, 2, "regularized+refine", device="gpu")
+
+
 @functools.cache
 def all_signatures():
     with emulated() as traffic:
@@ -102,5 +109,6 @@ def all_signatures():
         visit_kmeans()
         visit_inputs()
         visit_neighbours()
+        visit_methods()
         visit_oracles()
         return list(dict.fromkeys(traffic.launches))

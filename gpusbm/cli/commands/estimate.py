@@ -1,6 +1,7 @@
 """Estimate a method's error rate on a model, with a 95% interval."""
 
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 
 from gpusbm import Estimate, Interrupted, estimate
@@ -8,6 +9,7 @@ from gpusbm.cli.models import add_model_arguments, model_from
 from gpusbm.cli.output import print_json, progress_bar
 from gpusbm.cli.parsing import add_device_arguments, byte_count, given, number, whole
 from gpusbm.methods import METHODS
+from gpusbm.methods.blindness import DisassortativeWarning
 from gpusbm.montecarlo.goal import DEFAULT_PRECISION
 from gpusbm.reports.caveats import caveats
 from gpusbm.reports.estimates import beside_theory, estimate_sheet
@@ -49,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--ties",
         help="a tie counts as error (default for oracle), half (oracle-likelihood) or correct",
     )
-    add("--kmeans-engine", help="for trimmed: gpusbm (default), or cuml on a GPU")
+    add("--kmeans-engine", help="gpusbm (default), or cuml on a GPU")
     add("--tol", type=number, help=f"relative residual of an eigenpair (default: {DEFAULT_TOL})")
     add("--max-iter", type=whole, help="most products in one eigensolve (default: 32/√tol)")
     add = parser.add_argument_group("trials").add_argument
@@ -73,8 +75,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     model = model_from(args)
+    noted = warnings.catch_warnings(action="ignore", category=DisassortativeWarning)  # by a caveat
     try:
-        with progress_bar() as progress:
+        with progress_bar() as progress, noted:
             result = estimate(model, progress=progress, **given(args, *OPTIONS))
     except Interrupted as interruption:
         if interruption.partial is None:

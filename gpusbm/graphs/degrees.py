@@ -1,0 +1,41 @@
+"""Weighted degrees, and the moments of them that methods set their constants by."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpusbm.backends import Array
+from gpusbm.graphs.batch import Batch, chunk_count, sum_over_chunks
+from gpusbm_kernels.blocks import sum_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Degrees:
+    """The degrees of a batch. The moments are (graphs,), and count weight in `unit`s.
+
+    The unit is Σw²/Σw, which is 1 without weights. In it a sum of weights has a variance near its
+    mean, as a count of edges has, so rules made for counts carry over and ignore the scale.
+    """
+
+    of_nodes: Array  # (graphs, stride) float64, in the graph's own weights; 0 on padding
+    unit: NDArray[np.float64]
+    mean: NDArray[np.float64]
+    branching: NDArray[np.float64]  # Σd²/Σd − 1: the other edges that one edge leads to
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        backend, graphs, chunks = batch.backend, len(batch), chunk_count(batch.stride)
+        weighted = batch.weights is not None
+        weights = backend.upload(batch.weights if weighted else [], np.float64)
+        degrees = backend.zeros((graphs, batch.stride), np.float64)
+        partials = backend.empty((graphs, chunks, 3), np.float64)
+        backend.launch(
+            sum_rows, graphs, chunks, batch.spans, batch.offsets, weights, degrees, partials,
+            WEIGHTED=weighted,
+        )  # fmt: skip
+        sums = backend.download(sum_over_chunks(backend, partials))
+        volume, squares, energy = np.where(sums > 0, sums, 1.0).T  # no edges: any constants do
+        unit = energy / volume
+        return cls(degrees, unit, volume / unit / batch.nodes, squares / energy - 1)

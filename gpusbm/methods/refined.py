@@ -1,0 +1,36 @@
+"""The two-stage method: any other, and then likelihood refinement."""
+
+from dataclasses import dataclass
+
+from gpusbm.backends import Array
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.degrees import Degrees
+from gpusbm.methods.base import Embedding, Method
+from gpusbm.rounding.refinement import refine, refinement_bytes
+from gpusbm.spectral.lanczos import Solver
+
+SUFFIX = "+refine"
+
+
+@dataclass(frozen=True)
+class Refined(Method):
+    first: Method
+
+    def __post_init__(self) -> None:
+        first = self.first
+        vars(self).update(
+            name=first.name + SUFFIX, kmeans_engine=first.kmeans_engine, which=first.which
+        )
+
+    def width(self, k: int) -> int:
+        return self.first.width(k)
+
+    def spare_bytes(self, nodes: int, k: int) -> int:
+        return refinement_bytes(nodes, k)
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        return self.first.embed(batch, k, solver)
+
+    def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
+        labels = self.first.round(batch, embedding, k, seed)
+        return refine(batch, labels, k, Degrees.of(batch).unit)[0]

@@ -1,0 +1,65 @@
+"""Regularised spectral clustering (Qin and Rohe), with eigenvectors weighted by their values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpusbm import checks
+from gpusbm.backends import Array
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.degrees import Degrees
+from gpusbm.methods.base import Embedding, Method, by_magnitude
+from gpusbm.rounding.engines import DEFAULT_ENGINE
+from gpusbm.spectral.lanczos import Solver
+from gpusbm.spectral.operator import kept_nodes
+from gpusbm.spectral.regularization import regularized_spectrum
+
+# Shorter rows, such as those of isolated nodes, point wherever the solver's error does. They are
+# not stretched to length 1, and they weigh in k-means only where nothing else can be split.
+SHORT_ROW = 1e-3  # of the root mean square length
+LEAST_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Regularized(Method):
+    name = "regularized"
+
+    regularizer: float = 1.0  # times the mean degree
+    dimensions: int | None = None  # by default k
+    which: str = "largest"
+    kmeans_engine: str = DEFAULT_ENGINE
+
+    def check(self, k: int) -> None:
+        by_magnitude(self.which)
+        checks.between("regularizer", self.regularizer, 1e-4, 1e4)
+        if self.dimensions is not None:
+            checks.whole("dimensions", self.dimensions, k)
+
+    def width(self, k: int) -> int:
+        return int(self.dimensions or k)
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        backend, degrees, magnitude = batch.backend, Degrees.of(batch), by_magnitude(self.which)
+        width = self.width(k)
+        checks.whole("dimensions", width, k, int(batch.nodes.min()))
+        tau = self.regularizer * degrees.mean
+        found = regularized_spectrum(batch, degrees, tau, width, solver, magnitude)
+        weights = np.abs(found.values)
+        if not magnitude:  # a spare vector from the other end would part neighbours
+            weights[:, k:] = np.maximum(found.values[:, k:], 0)
+        rows = found.vectors
+        rows[:, :width] *= backend.upload(weights[:, :, None], rows.dtype)
+        shortest = SHORT_ROW * np.sqrt((weights**2).sum(axis=1) / batch.nodes) + 1e-30
+        lengths = backend.xp.sqrt(squared_lengths(rows, width))
+        lengths = backend.xp.maximum(lengths, backend.upload(shortest[:, None], rows.dtype))
+        rows[:, :width] /= lengths[:, None]
+        return Embedding.untrimmed(rows, found.values, found)
+
+    def node_weights(self, batch: Batch, embedding: Embedding) -> Array:
+        squares = squared_lengths(embedding.coordinates, embedding.eigenvalues.shape[1])
+        return (squares + LEAST_WEIGHT).astype(np.float32) * kept_nodes(batch)
+
+
+def squared_lengths(rows: Array, width: int) -> Array:
+    """Added one axis at a time, so that the bits do not depend on the batch's shape."""
+    return sum(rows[:, axis] * rows[:, axis] for axis in range(width))
