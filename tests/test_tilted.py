@@ -123,6 +123,15 @@ def test_threads_and_batches_change_no_bit(device, monkeypatch):
     assert (first.rate, first.low, first.probes) == (second.rate, second.low, second.probes)
 
 
+def test_a_crowd_of_probes_does_not_drag_the_boundary():
+    model, method = sparse_model([3000, 3000], 110, 10), make_method("trimmed", 2)
+    plan = first_plan(model, method)
+    probes = plan.probes(0.2 * model.n)
+    probing = tilting.Probing(Experiment(model, method, Solver(), seed=1), probes, 1)
+    found = Readings.of(plan, probes, probing.run_batch(backend_for("cpu"), range(12)))
+    assert 0.5 < found.mean * plan.rate / theory.predict(model).rate < 2
+
+
 def test_probes_thin_out_as_a_run_grows():
     stages = list(PLAN.stages(range(5, 10**6)))
     assert [trial for part, _ in stages for trial in part] == list(range(5, 10**6))

@@ -1,7 +1,7 @@
 """Many graphs in one sparse matrix: what every stage of the engine works on."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Batch:
     nodes: NDArray[np.int64]  # and its number of rows
     entries: NDArray[np.int64]  # and of stored entries
     volumes: NDArray[np.float64]  # and their sum
+    fitted: int | None = None  # nodes from here on are probes, which k-means only labels
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -51,8 +52,8 @@ class Batch:
 
     def take(self, chosen: NDArray[Any]) -> "Batch":
         """Some of the graphs, sharing the same matrix."""
-        rows = (each[chosen] for each in (self.firsts, self.nodes, self.entries, self.volumes))
-        return Batch(self.backend, self.offsets, self.columns, self.weights, *rows)
+        names = "firsts", "nodes", "entries", "volumes"
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
 
 def size_class(nodes: int) -> int:

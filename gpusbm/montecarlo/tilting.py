@@ -47,7 +47,8 @@ class Probing:
         seed = int(streams.generate_state(1, np.uint64)[0])
         with backend.current():
             batch = sample_batch(backend, self.probes.source, seed, trials)
-            found = self.told.cluster(batch)
+            # Probes crowd a boundary, so in a fit they would drag it after any chance shift.
+            found = self.told.cluster(dataclasses.replace(batch, fitted=self.probes.model.n))
             failed = found.collapsed | ~found.embedding.converged
             return self.probes.mistakes(batch, found.labels, found.right, failed)
 
