@@ -13,14 +13,15 @@ from gpusbm.graphs.several import Outcome, cluster_count, for_each_graph, only_r
 from gpusbm.graphs.tau import Tau
 from gpusbm.methods import Method, make_method
 from gpusbm.methods.auto import Auto, Decision, explained
+from gpusbm.reports.layout import Printable, Sheet
 from gpusbm.rounding.engines import require_engine
 from gpusbm.spectral.eigenpairs import NotConverged, with_fixed_signs
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
 from gpusbm.spectral.regularization import MOST_CLUSTERS, count_clusters
 
 
-@dataclass(frozen=True, eq=False)
-class Clustering:
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering(Printable):
     """The clusters found in a graph, and the embedding that they came from.
 
     With `ptr`, each graph has its own k clusters, and `eigenvalues`, `options`, `tau`,
@@ -38,6 +39,14 @@ class Clustering:
     tau: Any  # float, infinite if no limit was set
     trimmed_nodes: Any  # int
     products: Any  # int
+
+    def _sheet(self) -> Sheet:
+        from gpusbm.reports.clusterings import clustering_sheet  # which imports this module
+
+        return clustering_sheet(self)
+
+    def __repr__(self) -> str:
+        return f"Clustering(n_nodes={len(self.labels)}, k={self.k}, method={self.method!r})"
 
 
 def cluster(
