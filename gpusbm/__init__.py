@@ -12,7 +12,9 @@ from gpusbm.montecarlo.estimation import estimate
 from gpusbm.montecarlo.result import Estimate, Interrupted
 from gpusbm.rounding.clusters import KMeans, kmeans
 from gpusbm.spectral.eigenpairs import Eigenpairs, NotConverged, top_eigenpairs
+from gpusbm.studies.merging import merge_tables
 from gpusbm.studies.reading import read_table
+from gpusbm.studies.sweeping import sweep
 from gpusbm.studies.table import Table
 
 __all__ = [
@@ -31,11 +33,13 @@ __all__ = [
     "diagnostics",
     "estimate",
     "kmeans",
+    "merge_tables",
     "misclustering_rate",
     "normalized_mutual_information",
     "read_graph",
     "read_table",
     "sample",
+    "sweep",
     "theory",
     "top_eigenpairs",
     "trim",

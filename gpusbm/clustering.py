@@ -13,6 +13,7 @@ from gpusbm.graphs.several import Outcome, cluster_count, for_each_graph, only_r
 from gpusbm.graphs.tau import Tau
 from gpusbm.methods import Method, make_method
 from gpusbm.methods.auto import Auto, Decision, explained
+from gpusbm.methods.custom import Labeller
 from gpusbm.reports.layout import Printable, Sheet
 from gpusbm.rounding.engines import require_engine
 from gpusbm.spectral.eigenpairs import NotConverged, with_fixed_signs
@@ -52,7 +53,7 @@ class Clustering(Printable):
 def cluster(
     graph: Any,
     k: int | None = None,
-    method: str = "auto",
+    method: str | Labeller = "auto",
     seed: int | None = 0,
     *,
     n_nodes: int | None = None,
@@ -90,6 +91,7 @@ def cluster(
         "trimmed" drops the edges of nodes with degree above τ and runs k-means on the rows of UΛ.
         "centered" takes the sign of the leading eigenvector of A − c·11ᵀ, for k = 2.
         A suffix, as in "trimmed+refine", then moves each node to its likeliest cluster.
+        A function of your own is called with a `Graph` and k, and returns a label for each node.
     seed : int
         Of the solver's start vectors and of k-means. `estimate` uses 0.
     n_nodes : int, optional
@@ -161,7 +163,6 @@ def cluster(
             "Clustering this graph",
         )
         if isinstance(chosen, Auto):
-            method = Auto.chooses
             notes += explained(settings, signals, k)
         spectra, limits = rows[:2]
         emptied = ~spectra.any(axis=1) & np.isfinite(limits)
@@ -178,7 +179,7 @@ def cluster(
             k=k,
             embedding=place.give(embedding),
             eigenvalues=place.give(eigenvalues),
-            method=method,
+            method=Auto.chooses if isinstance(chosen, Auto) else chosen.name,
             options=settings.tolist() if ptr is not None else settings[0],
             notes=tuple(notes),
             tau=limit,

@@ -1,12 +1,14 @@
-"""Writing a file whole or not at all."""
+"""The files that a command is given."""
 
 import contextlib
 import itertools
 import os
-import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
+
+from gpusbm.files.replacing import whole_file
+
+__all__ = ["require_distinct", "whole_file"]
 
 
 def require_distinct(files: Mapping[str, str | Path | None]) -> None:
@@ -22,31 +24,3 @@ def require_distinct(files: Mapping[str, str | Path | None]) -> None:
     for (role, name), (other, path) in itertools.combinations(named, 2):
         if identity(name) == identity(path):
             raise ValueError(f"{other} {path} is also {role}. Give each a file of its own.")
-
-
-@contextlib.contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends well.
-
-    It is opened on entry, so a path that cannot be written fails before the work is done.
-    """
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise ValueError(f"{path} is not a plain file. Give another name.")
-    draft = target.with_name(f".gpusbm-{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("x+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.errno is None:  # ours, about another file
-            raise
-        raise OSError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Choose a folder that exists, is writable and has room."
-        ) from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()

@@ -8,6 +8,7 @@ from gpusbm.methods.auto import Auto
 from gpusbm.methods.base import Method
 from gpusbm.methods.bethe_hessian import BetheHessian
 from gpusbm.methods.centered import Centered
+from gpusbm.methods.custom import Custom, Labeller
 from gpusbm.methods.oracle import MostLikely, NearestCentre, Oracle, TrueStart
 from gpusbm.methods.refined import SUFFIX, Refined
 from gpusbm.methods.regularized import Regularized
@@ -23,10 +24,16 @@ METHODS |= {method.name + SUFFIX: method for method in REFINABLE}
 METHODS |= {oracle.name: oracle for oracle in (NearestCentre, MostLikely, TrueStart)}
 
 
-def make_method(name: str, k: int, model: SBM | None = None, **options: Any) -> Method:
+def make_method(
+    name: str | Labeller | Custom, k: int, model: SBM | None = None, **options: Any
+) -> Method:
     """The method of that name, checked for k clusters. Options that are None were not given."""
-    kind = METHODS[checks.one_of("method", name, METHODS)]
     given = {option: value for option, value in options.items() if value is not None}
+    if callable(name) or isinstance(name, Custom):
+        for option in given:
+            raise ValueError(f"{option} is no option of a function. Drop it, or use it inside.")
+        return name if isinstance(name, Custom) else Custom(name)
+    kind = METHODS[checks.one_of("method", name, METHODS)]
     for option in given.keys() - {field.name for field in dataclasses.fields(kind)}:
         raise ValueError(f"{option} is no option of method {name!r}. Drop it or change the method.")
     if issubclass(kind, Oracle):

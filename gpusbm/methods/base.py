@@ -28,6 +28,16 @@ class Embedding:
     trimmed: NDArray[np.int64]  # nodes
 
     @staticmethod
+    def empty(batch: Batch) -> "Embedding":
+        """For a method that labels nodes without one."""
+        graphs = len(batch)
+        nothing = batch.backend.empty((graphs, 0, batch.stride), np.float32), np.zeros((graphs, 0))
+        products, trimmed = np.zeros((2, graphs), np.int64)
+        return Embedding(
+            *nothing, np.ones(graphs, bool), products, np.full(graphs, np.inf), trimmed
+        )
+
+    @staticmethod
     def untrimmed(coordinates: Array, values: NDArray[np.float64], solve: Spectrum) -> "Embedding":
         tau, trimmed = np.full(len(values), np.inf), np.zeros(len(values), np.int64)
         return Embedding(coordinates, values, solve.converged, solve.products, tau, trimmed)
@@ -42,6 +52,7 @@ class Method(ABC):
 
     name: ClassVar[str]
     relabelled: ClassVar[bool] = True  # whether errors are counted under the best relabelling
+    at_most_k: ClassVar[bool] = True  # whether its labels are all below k
     kmeans_engine: str = DEFAULT_ENGINE  # an option of the methods that make it a field
     which: str = "largest"  # likewise
 

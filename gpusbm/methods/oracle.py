@@ -47,12 +47,7 @@ class Counting(Oracle):
         checks.one_of("ties", self.ties, TIES)
 
     def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
-        graphs = len(batch)
-        nothing = batch.backend.empty((graphs, 0, batch.stride), np.float32), np.zeros((graphs, 0))
-        products, trimmed = np.zeros((2, graphs), np.int64)
-        return Embedding(
-            *nothing, np.ones(graphs, bool), products, np.full(graphs, np.inf), trimmed
-        )
+        return Embedding.empty(batch)
 
     def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
         truth = np.concatenate([self.model.labels(), self.probe_blocks])

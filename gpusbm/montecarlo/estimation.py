@@ -1,27 +1,26 @@
 """Monte Carlo estimates of a method's error rate."""
 
-import functools
-import math
 import time
 import warnings
 from collections.abc import Callable
 
 from gpusbm import checks
-from gpusbm.backends import backend_for
 from gpusbm.graphs.tau import Tau, with_model
 from gpusbm.methods import make_method
 from gpusbm.methods.blindness import BLINDNESS, DisassortativeWarning, is_blind
+from gpusbm.methods.custom import Labeller
 from gpusbm.model import SBM, require_model
 from gpusbm.montecarlo.goal import Goal
+from gpusbm.montecarlo.machine import Machine
 from gpusbm.montecarlo.result import Estimate, Interrupted
 from gpusbm.montecarlo.runs import ESTIMATORS, Run
-from gpusbm.montecarlo.trials import Experiment, Runner
+from gpusbm.montecarlo.trials import Experiment
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
 
 
 def estimate(
     model: SBM,
-    method: str = "trimmed",
+    method: str | Labeller = "trimmed",
     estimator: str = "auto",
     trials: int | None = None,
     precision: float | None = None,
@@ -52,6 +51,8 @@ def estimate(
         There are also three yardsticks that are told the truth: "oracle" (the centre nearest to a
         row of AU*), "oracle-likelihood" (the most likely block, given all other labels) and
         "oracle-kmeans" ("trimmed", started from the true blocks' centres).
+        A function gets each graph with its blocks in order, which it must not exploit, and it is
+        tilted only under estimator "tilted".
     ties : "error", "half" or "correct", optional
         How a tie counts: by default "error" for "oracle" and "half" for "oracle-likelihood".
     estimator : "auto", "plain" or "tilted"
@@ -104,23 +105,13 @@ def estimate(
         checks.seed_or_fresh(seed),
     )
     goal = Goal.checked(model, trials, precision)
-    if batch_size is not None:
-        batch_size = checks.whole("batch_size", batch_size)
-    if max_memory is not None:
-        max_memory = checks.between("max_memory", max_memory, 0, math.inf)
-    backend = backend_for(device, threads)
-    runner_for = functools.partial(
-        Runner, backend=backend, batch_size=batch_size, max_memory=max_memory
-    )
-    run = Run(experiment, goal, runner_for, progress)
+    machine = Machine.checked(device, threads, batch_size, max_memory)
+    run = Run(experiment, goal, machine.runner_for, progress)
 
     def result(stopped: str) -> Estimate:
-        return run.estimate(stopped, backend.name, time.perf_counter() - started)
+        return run.estimate(stopped, time.perf_counter() - started)
 
     try:
-        run.start(estimator)
-        while not (stopped := goal.reason_to_stop(so_far := result(""))):
-            run.extend(goal.next_round(so_far))
-        return result(stopped)
+        return result(run.finish(estimator))
     except KeyboardInterrupt:
         raise Interrupted(result("interrupt") if run.tallies else None) from None

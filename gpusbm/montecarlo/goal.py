@@ -2,14 +2,29 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 from gpusbm import checks
 from gpusbm.model import SBM
-from gpusbm.montecarlo.result import Estimate
 
 DEFAULT_PRECISION = 0.05
 MAX_TRIALS = 10**9  # each keeps its count of errors
 PATIENCE = 2e9  # nodes and entries that a run may go through when no limit was given
+
+
+class Standing(Protocol):
+    """As much of an estimate as a goal looks at."""
+
+    @property
+    def rate(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    @property
+    def trials(self) -> int: ...
+    @property
+    def bias_allowance(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -42,20 +57,20 @@ class Goal:
         limit = self.limit(seen_errors=False)
         return limit if self.precision is None else min(self.least, limit)
 
-    def shortfall(self, result: Estimate) -> float:
+    def shortfall(self, result: Standing) -> float:
         """Half the interval's width, as a multiple of what is wanted."""
         if self.precision is None or result.rate == 0:
             return math.inf
         return (result.high - result.low) / (2 * result.rate * self.precision)
 
-    def held_by_bias(self, result: Estimate) -> bool:
+    def held_by_bias(self, result: Standing) -> bool:
         """Whether the probes' allowance is so much of the interval that trials cannot help."""
         if self.precision is None or not result.bias_allowance or result.trials < self.least:
             return False
         margin = math.log(result.rate / result.low) - result.bias_allowance
         return margin < result.bias_allowance / 4
 
-    def reason_to_stop(self, result: Estimate) -> str | None:
+    def reason_to_stop(self, result: Standing) -> str | None:
         if self.shortfall(result) <= 1 and result.trials >= self.least:
             return "precision"
         if self.held_by_bias(result):
@@ -64,6 +79,6 @@ class Goal:
             return "trials" if self.trials else "limit"
         return None
 
-    def next_round(self, result: Estimate) -> int:
+    def next_round(self, result: Standing) -> int:
         growth = min(max(1.05 * self.shortfall(result) ** 2, 1.1), 4)
         return min(math.ceil(growth * result.trials), self.limit(result.rate > 0))

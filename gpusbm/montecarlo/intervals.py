@@ -16,7 +16,15 @@ def share_interval(hits: float, tries: float, tail: float = TAIL) -> tuple[float
 
 
 def rate_interval(errors: NDArray[np.int64], nodes: int, tail: float = TAIL) -> tuple[float, float]:
-    """The interval for the mean share of nodes that err, from each trial's count.
+    """The interval for the mean share of nodes that err, from each trial's count."""
+    variance = errors.var(ddof=1) if len(errors) > 1 else 0.0
+    return moment_interval(len(errors), errors.mean(), variance, nodes, tail)
+
+
+def moment_interval(
+    trials: int, mean: float, variance: float, nodes: int, tail: float = TAIL
+) -> tuple[float, float]:
+    """The same, from the counts' mean and sample variance.
 
     Errors within a graph are dependent, so the counts vary more than a binomial's. Dividing them by
     that excess, widened by Student's t, gives the number of independent errors that they are worth
@@ -24,9 +32,8 @@ def rate_interval(errors: NDArray[np.int64], nodes: int, tail: float = TAIL) -> 
     """
     from scipy.special import ndtri, stdtrit
 
-    trials, mean = len(errors), errors.mean()
     if trials < 2:
         return 0.0, 1.0
-    excess = errors.var(ddof=1) / (mean * (1 - mean / nodes)) if 0 < mean < nodes else 0.0
+    excess = variance / (mean * (1 - mean / nodes)) if 0 < mean < nodes else 0.0
     excess = max(excess * (stdtrit(trials - 1, tail) / ndtri(tail)) ** 2, 1.0)
     return share_interval(trials * mean / excess, trials * nodes / excess, tail)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusbm.methods import Method
 from gpusbm.methods.blindness import is_blind
 from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
@@ -60,15 +61,13 @@ class Estimate(Printable):
     ) -> "Estimate":
         model, trials = experiment.model, len(tally.errors)
         found = tilted or plain_rate(model, tally)
-        # No best relabelling errs on more.
-        most = 1 - 1 / max(model.k, 2) if experiment.method.relabelled else 1.0
         exact = int((tally.errors == 0).sum())
         exact_low, exact_high = share_interval(exact, trials)
         return cls(
             model=model,
             rate=found.rate,
             low=found.low,
-            high=min(found.high, most),
+            high=min(found.high, highest_rate(type(experiment.method), model.k)),
             trials=trials,
             errors=tally.errors,
             exact_recovery=exact / trials,
@@ -115,6 +114,11 @@ class Estimate(Printable):
         )
 
 
+def highest_rate(kind: type[Method], k: int) -> float:
+    """No best relabelling of k clusters errs on more."""
+    return 1 - 1 / max(k, 2) if kind.relabelled and kind.at_most_k else 1.0
+
+
 def plain_rate(model: SBM, tally: Tally) -> Rate:
     errors = tally.errors
     block_rates = tally.block_errors / (len(errors) * model.sizes)
@@ -123,8 +127,8 @@ def plain_rate(model: SBM, tally: Tally) -> Rate:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during `estimate`. `partial` holds the finished trials, or None before the first."""
+    """Ctrl-C during `estimate` or `sweep`. `partial` is its result so far, or None if none."""
 
-    def __init__(self, partial: Estimate | None) -> None:
+    def __init__(self, partial: Any) -> None:
         super().__init__(partial)
         self.partial = partial

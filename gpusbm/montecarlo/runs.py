@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpusbm.methods.custom import Custom
 from gpusbm.montecarlo.goal import Goal
 from gpusbm.montecarlo.pilot import FAILED
 from gpusbm.montecarlo.plans import CannotTiltError
@@ -34,9 +35,18 @@ class Run:
         """Choose the estimator, and run the first round."""
         self.runner = self.runner_for(self.experiment)
         first = self.goal.first_round()
+        if estimator == "auto" and isinstance(self.experiment.method, Custom):
+            estimator = "plain"  # it may not expect graphs with extra nodes
         if estimator == "tilted" or (estimator == "auto" and not self.screen(first)):
             self.try_tilting(only_if_needed=estimator == "auto")
         self.extend(first)
+
+    def finish(self, estimator: str) -> str:
+        """Run to the goal, and say which part of it ended the run."""
+        self.start(estimator)
+        while not (stopped := self.goal.reason_to_stop(so_far := self.estimate("", 0))):
+            self.extend(self.goal.next_round(so_far))
+        return stopped
 
     def screen(self, planned: int) -> bool:
         """Whether a few plain trials show that plain trials will do."""
@@ -73,13 +83,14 @@ class Run:
             self.runner = self.runner_for(self.experiment)  # no later trial can undo that
             self.tilting, self.fallback = None, failure
 
-    def estimate(self, stopped: str, device: str, seconds: float) -> Estimate:
+    def estimate(self, stopped: str, seconds: float) -> Estimate:
         tally, tilted, fallback = Tally.merge(self.tallies), None, self.fallback
         if self.tilting and not (fallback := whole_graph_failure(tally)):
             try:
                 tilted = self.tilting.rate(tally)
             except CannotTiltError as error:
                 fallback = str(error)
+        device = self.runner.backend.name
         return Estimate.from_tally(
             self.experiment, tally,
             stopped=stopped, device=device, seconds=seconds, tilted=tilted, fallback=fallback,

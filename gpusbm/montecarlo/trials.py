@@ -88,7 +88,8 @@ class Experiment:
         sizes, k = self.model.sizes, self.model.k
         embedding = self.method.embed(batch, k, self.solver)
         labels = self.method.round(batch, embedding, k, self.solver.seed)
-        tables = contingency(batch.backend, labels, sizes, k)
+        clusters = k if self.method.at_most_k else max(int(labels.max()) + 1, k)
+        tables = contingency(batch.backend, labels, sizes, clusters)
         right = right_labels(tables, self.method.relabelled)
         errors = block_errors(tables, right)
         collapsed = (errors > COLLAPSE * (1 - 1 / k) * sizes).any(axis=1)
@@ -96,7 +97,10 @@ class Experiment:
 
     def run_batch(self, backend: Backend, trials: range) -> Tally:
         with backend.current():
-            found = self.cluster(sample_batch(backend, self.model, self.seed, trials))
+            return self.tally(sample_batch(backend, self.model, self.seed, trials))
+
+    def tally(self, batch: Batch) -> Tally:
+        found = self.cluster(batch)
         embedding = found.embedding
         return Tally(
             errors=found.errors.sum(axis=1),

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusbm.reports.layout import Printable, Sheet
 from gpusbm.studies.columns import COLUMNS, Row, cell
 
 PARAMETERS = list(COLUMNS)[: list(COLUMNS).index("rate")]
 RESULTS = "rate", "low", "high", "exact_recovery", "trials"
+PAIRED = "difference", "difference_low", "difference_high"
 SHOWN_ROWS = 40
 
 
-class Table:
+class Table(Printable):
     """One row for each model and method. `sweep`, `merge_tables` and `read_table` make them.
 
     ``table["rate"]`` is a column as a NumPy array, ``table[mask]`` a table of some of the rows,
@@ -25,12 +27,14 @@ class Table:
     rows : list of dict
         Each row by column name, with None where there is no value.
     columns : tuple of str
+    skipped : tuple of str
+        Why `sweep` left out each impossible point of its grid.
     """
 
     columns = tuple(COLUMNS)
 
-    def __init__(self, rows: Iterable[Row]) -> None:
-        self.rows = list(rows)
+    def __init__(self, rows: Iterable[Row], skipped: Iterable[str] = ()) -> None:
+        self.rows, self.skipped = list(rows), tuple(skipped)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,18 +69,25 @@ class Table:
             implied.add("sizes")
         return [name for name in names if name not in implied]
 
-    def glance(self) -> list[list[str]]:
-        """A header and the first rows, in the columns that tell them apart."""
-        extra = "difference", "collapsed", "unconverged"
-        names = [*self.varying(), *RESULTS, *(n for n in extra if any(r[n] for r in self.rows))]
+    def notes(self) -> list[str]:
+        """What a reader must know before quoting these rows."""
+        doubts = {
+            "have trials that did not converge; raise max_iter": self["unconverged"] > 0,
+            "have trials that collapsed, which count toward the rate": self["collapsed"] > 0,
+            "saw no error; that bounds the rate by high, and does not make it 0": self["rate"] == 0,
+            "are plain though probes were wanted; fallback says why": self["fallback"] != "",
+        }
+        notes = [f"Rows that {what}: {hit.sum():,}." for what, hit in doubts.items() if hit.any()]
+        return notes + [f"Impossible points skipped: {len(self.skipped):,}."] * bool(self.skipped)
+
+    def _sheet(self) -> Sheet:
+        """The first rows, in the columns that tell them apart."""
+        paired = PAIRED if any(row["baseline"] for row in self.rows) else ()
+        names = [*self.varying(), *RESULTS, *paired]
         shown = [[row[name] for name in names] for row in self.rows[:SHOWN_ROWS]]
         body = [[f"{v:.4g}" if isinstance(v, float) else cell(v) for v in row] for row in shown]
-        return [names, *body]
+        more = [f"These are {len(body)} of {len(self):,} rows."] * (len(body) < len(self))
+        return Sheet(body, more + self.notes(), names)
 
     def __repr__(self) -> str:
-        lines = self.glance()
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        text = ["  ".join(map(str.rjust, line, widths)) for line in lines]
-        if len(self) > SHOWN_ROWS:
-            text.append(f"and {len(self) - SHOWN_ROWS:,} more rows")
-        return "\n".join(text)
+        return str(self)

@@ -1,0 +1,96 @@
+"""Estimate error rates over a grid of models and methods, into a CSV file that resumes."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from gpusbm import Interrupted, sweep
+from gpusbm.cli.models import MODEL_FLAGS
+from gpusbm.cli.output import progress_bar
+from gpusbm.cli.parsing import (
+    add_device_arguments,
+    byte_count,
+    given,
+    matrix,
+    number,
+    whole,
+    wholes,
+)
+from gpusbm.cli.tables import report
+from gpusbm.parameters import check_block_flags, check_edge_flags
+
+EXAMPLES = """\
+values are lists and ranges, whose ends are included: 1,2,4  2:30:2  1e3:1e6:x10
+
+examples:
+  gpusbm sweep --n 300 --k 2 --a 2:30:2 --b 1,2,4 --scale log --trials 100 --seed 1 --out grid.csv
+  gpusbm sweep --n 1e6 --k 2 --a 10 --b 3 --scale sparse --tau inf,10:24:2 --trials 20 --out tau.csv
+  gpusbm sweep --n 1e3:1e6:x10 --k 2 --a 30 --b 10 --scale sparse --time-limit 8h --out night.csv
+
+Run the same command again to resume. More trials or a wider grid extend the file.
+"""
+
+METHOD_FLAGS = (
+    *("method", "tau", "c", "ties", "which", "regularizer", "dimensions"),
+    *("kmeans_engine", "tol", "max_iter"),
+)
+OPTIONS = (
+    *MODEL_FLAGS,
+    *METHOD_FLAGS,
+    *("trials", "precision", "time_limit", "estimator", "seed"),
+    *("out", "shard", "first_trial", "scheduler"),
+    *("device", "threads", "batch_size", "max_memory"),
+)
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def duration(text: str) -> float:
+    unit = SECONDS.get(text[-1:])
+    try:
+        return float(text[:-1]) * unit if unit else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a time. Write one like 90s, 30m or 8h.") from None
+
+
+def shard(text: str) -> tuple[int, int]:
+    index, slash, count = text.partition("/")
+    if not slash:
+        raise ArgumentTypeError(f"{text!r} is not a shard. Write one like 0/10, counting from 0.")
+    return whole(index), whole(count)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("models (as in estimate, with lists and ranges)").add_argument
+    for name in "n", "k", "p", "q", "a", "b", "scale":
+        add(f"--{name}")
+    add("--sizes", type=wholes, action="append", help="repeat the flag for several")
+    add("--probs", type=matrix, action="append", help="repeat the flag for several")
+    add("--self-loops", action="store_true", default=None)
+    title = "methods (likewise; an option goes to those that have it; the first is the baseline)"
+    add = parser.add_argument_group(title).add_argument
+    for name in METHOD_FLAGS:
+        add(f"--{name.replace('_', '-')}")
+    add = parser.add_argument_group("trials").add_argument
+    add("--trials", type=whole, help="stop a row after this many graphs")
+    add("--precision", type=number, help="stop a row at this relative half-width, as in estimate")
+    add("--time-limit", type=duration, help="start no trials after this long, such as 30m or 8h")
+    add("--estimator", help="plain (default), tilted or auto")
+    add("--seed", type=whole, help="default: the file's, or a fresh one")
+    add("--out", help="the CSV file to write, resume or extend")
+    add = parser.add_argument_group("several machines").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run the trials on this Dask scheduler's workers")
+    add("--shard", type=shard, metavar="I/N", help="run every Nth point from the Ith; see merge")
+    add("--first-trial", type=whole, help="run the trials from this index on; see merge")
+    add = add_device_arguments(parser, "a GPU if there is one").add_argument
+    add("--batch-size", type=whole, help="graphs at a time; changes no result")
+    add("--max-memory", type=byte_count, help="a cap such as 2GB; changes no result")
+
+
+def run(args: Namespace) -> None:
+    check_block_flags(args)  # here, so that the messages name flags
+    check_edge_flags(args)
+    try:
+        with progress_bar() as progress:
+            table = sweep(progress=progress, **given(args, *OPTIONS))
+    except Interrupted as interruption:
+        report(interruption.partial, args)
+        raise
+    report(table, args)

@@ -1,0 +1,67 @@
+"""A user's own method: any function from a graph and k to labels."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpusbm.backends import Array
+from gpusbm.comparison import encode
+from gpusbm.graphs.batch import Batch
+from gpusbm.graphs.graph import Graph
+from gpusbm.interop.placement import placed
+from gpusbm.methods.base import Embedding, Method
+from gpusbm.spectral.lanczos import Solver
+
+Labeller: TypeAlias = Callable[[Graph, int], Any]
+
+ONE_AT_A_TIME = threading.RLock()  # batches run on threads, which a function may not expect
+
+
+@dataclass(frozen=True)
+class Custom(Method):
+    """It may find any number of clusters. The nodes of those that match no block are errors."""
+
+    at_most_k = False
+
+    function: Labeller
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        own = getattr(self.function, "__name__", type(self.function).__name__)
+        vars(self).update(name=self.title or own)
+
+    @property
+    def two_sided(self) -> bool:
+        return True  # for all that is known of it
+
+    def embed(self, batch: Batch, k: int, solver: Solver) -> Embedding:
+        return Embedding.empty(batch)
+
+    def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
+        labels = batch.backend.zeros((len(batch), batch.stride), np.int32)
+        for at, n in enumerate(batch.nodes.tolist()):
+            with ONE_AT_A_TIME:
+                found = self.function(alone(batch, at), k)
+            name = f"The result of method {self.name!r}"
+            with placed(found, device=batch.backend.name) as place:
+                codes, _ = encode(place, found, name)
+                if len(codes) != n:
+                    raise ValueError(f"{name} has {len(codes)} labels. Return all {n} nodes'.")
+                labels[at, :n] = place.backend.xp.searchsorted(
+                    place.backend.xp.unique(codes), codes
+                )
+        return labels
+
+
+def alone(batch: Batch, at: int) -> Graph:
+    """One graph of a batch, in arrays of its own."""
+    one = batch.take(np.array([at]))
+    offsets = batch.offsets[one.firsts[0] :][: one.nodes[0] + 1]
+    start = int(offsets[0])
+    own = slice(start, start + int(one.entries[0]))
+    weights = None if batch.weights is None else batch.weights[own].copy()
+    matrix = {"offsets": offsets - start, "columns": batch.columns[own].copy(), "weights": weights}
+    return Graph(replace(one, firsts=np.zeros(1, np.int64), **matrix))

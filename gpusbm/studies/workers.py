@@ -1,0 +1,92 @@
+"""Where pieces run: this process's threads, or a Dask cluster."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from gpusbm.backends import backend_for
+from gpusbm.montecarlo.machine import Machine
+from gpusbm.studies.pieces import Outcome, Piece
+from gpusbm.studies.points import Point, WeighedPoint
+
+AHEAD = 2  # pieces for each thread, so that none waits for its next
+RECOUNT_SECONDS = 5  # workers may join or leave
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    machine: Machine
+    threads: Callable[[], int]
+
+    @property
+    def room(self) -> int:
+        return AHEAD * max(self.threads(), 1)
+
+    def submit(self, piece: Piece) -> Future[Outcome]:
+        return self.executor.submit(Piece.run, piece, self.machine)
+
+
+def workers_for(
+    points: Sequence[Point], machine: Machine, scheduler: Any
+) -> contextlib.AbstractContextManager[Workers]:
+    return local_workers(machine, points) if scheduler is None else dask_workers(machine, scheduler)
+
+
+@contextlib.contextmanager
+def local_workers(machine: Machine, points: Sequence[Point]) -> Iterator[Workers]:
+    """A piece for each core if the graphs are small, or else all cores for one piece at a time."""
+    backend, lanes = backend_for(machine.device, machine.threads), 1
+    if jobs := [entry.experiment for point in points for entry in point.entries.values()]:
+        # This also refuses a grid whose last point would not fit, before the night is spent.
+        runner = machine.runner_for(max(jobs, key=lambda job: job.trial_bytes(backend)))
+        lanes = 1 if isinstance(points[0], WeighedPoint) else runner.workers
+    machine = dataclasses.replace(machine, device=backend.name)
+    if lanes > 1:
+        cap = machine.max_memory and machine.max_memory / lanes
+        machine = dataclasses.replace(machine, threads=1, max_memory=cap)
+    pool = ThreadPoolExecutor(lanes, "gpusbm")
+    try:
+        yield Workers(pool, machine, lambda: lanes)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def dask_workers(machine: Machine, scheduler: Any) -> Iterator[Workers]:
+    """Dask runs a lost piece again elsewhere, and gives each result once."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ValueError("A scheduler needs Dask. Install gpusbm with its dask extra.") from None
+    counted = [0.0, 0]
+
+    def threads() -> int:
+        if time.monotonic() > counted[0]:
+            counted[:] = time.monotonic() + RECOUNT_SECONDS, sum(client.nthreads().values())
+        return int(counted[1])
+
+    with contextlib.ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, Client):
+            try:
+                client = stack.enter_context(Client(scheduler, set_as_default=False))
+            except OSError as error:
+                raise OSError(
+                    f"No Dask scheduler answers at {scheduler}. Check the address that it printed."
+                ) from error
+        executor = client.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)
+        # A worker runs as many pieces at once as it has threads.
+        machine = dataclasses.replace(machine, threads=machine.threads or 1)
+        try:
+            yield Workers(executor, machine, threads)
+        except KilledWorker as error:
+            raise MemoryError(
+                "Several Dask workers died on the same trials, most likely for want of memory. "
+                "Give each more memory or fewer threads, and run the sweep again."
+            ) from error
