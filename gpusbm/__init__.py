@@ -1,6 +1,6 @@
 """Error rates of spectral clustering on stochastic block models, on GPU or CPU."""
 
-from gpusbm import diagnostics, theory
+from gpusbm import diagnostics, plots, theory
 from gpusbm.clustering import Clustering, cluster
 from gpusbm.comparison import adjusted_rand_index, misclustering_rate, normalized_mutual_information
 from gpusbm.files.reading import read_graph
@@ -36,6 +36,7 @@ __all__ = [
     "merge_tables",
     "misclustering_rate",
     "normalized_mutual_information",
+    "plots",
     "read_graph",
     "read_table",
     "sample",

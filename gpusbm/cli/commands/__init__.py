@@ -7,6 +7,7 @@ from gpusbm.cli.commands import (
     estimate,
     info,
     merge,
+    plot,
     sample,
     sweep,
     theory,
@@ -14,5 +15,5 @@ from gpusbm.cli.commands import (
 
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (estimate, sweep, merge, theory, diagnose, cluster, sample, bench, info)
+    for module in (estimate, sweep, merge, plot, theory, diagnose, cluster, sample, bench, info)
 }

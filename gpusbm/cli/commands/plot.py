@@ -1,0 +1,153 @@
+"""Draw a figure of a sweep's table or of a graph."""
+
+import contextlib
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpusbm import NotConverged, cluster, plots, read_graph, top_eigenpairs
+from gpusbm.cli.files import require_distinct, whole_file
+from gpusbm.cli.output import print_fields, print_json
+from gpusbm.cli.parsing import given, whole
+from gpusbm.plots.canvas import new_figure
+from gpusbm.plots.choice import kind_for, phase_panels, selected
+from gpusbm.plots.curves import CURVES
+from gpusbm.plots.series import require_rows
+from gpusbm.plots.spectra import COUNT
+from gpusbm.studies.reading import read_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EXAMPLES = """\
+examples:
+  gpusbm plot grid.csv --out phase.png
+  gpusbm plot grid.csv --kind rate --x a --where b=1 --where b=2 --out rate.pdf
+  gpusbm plot grid.csv --kind ratio --theory prediction --out ratio.svg
+  gpusbm plot edges.txt --k 2 --truth labels.txt --out embedding.png
+  gpusbm plot edges.txt --kind spectrum --out spectrum.png
+
+A point with no error is drawn as a bound. Rows that differ in a parameter that is on no axis
+form series or panels of their own.
+"""
+
+FLAGS = {  # that each kind takes
+    "rate": ("where", "x", "theory"),
+    "exponent": ("where", "theory"),
+    "ratio": ("where", "theory"),
+    "phase": ("where", "x", "y"),
+    "embedding": ("k", "method", "truth", "x", "y"),
+    "spectrum": ("count",),
+}
+FORMATS = "png", "pdf", "svg"
+DPI = 200
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", help="the CSV file of a sweep, or a graph in any format that cluster reads")
+    add("--out", type=Path, required=True, help="a .png, .pdf or .svg file")
+    add("--kind", choices=FLAGS, help="default: rate or phase for a sweep, embedding for a graph")
+    add("--x", help="a column (default: the one that varies most), or an embedding's coordinate")
+    add("--y", help="the same, for phase and embedding")
+    add = parser.add_argument_group("a sweep").add_argument
+    add("--where", type=condition, action="append", help="keep rows with COLUMN=VALUE; repeatable")
+    add(
+        "--theory",
+        type=lambda text: [] if text == "none" else text.split(","),
+        help=f"none, or some of {','.join(CURVES)} (default: the first two)",
+    )
+    add = parser.add_argument_group("a graph").add_argument
+    add("--k", type=whole, help="clusters, as in cluster")
+    add("--method", help="as in cluster")
+    add("--truth", help="a file of nodes and their true labels, to colour by")
+    add("--count", type=whole, help=f"for spectrum, the eigenvalues to draw (default: {COUNT})")
+
+
+def condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=VALUE. Write one like method=trimmed.")
+    return name.strip(), value.strip()
+
+
+def run(args: Namespace) -> None:
+    suffix = args.out.suffix[1:].lower()
+    if suffix not in FORMATS:
+        raise ValueError(f"--out {args.out} names no format. End it in .png, .pdf or .svg.")
+    require_distinct({"the input": args.file, "--truth": args.truth, "--out": args.out})
+    try:
+        new_figure()  # a missing matplotlib is reported before any work
+        with whole_file(args.out) as file:
+            of_sweep = "where" in FLAGS[args.kind] if args.kind else is_sweep(args.file)
+            kind, figure = (sweep_figure if of_sweep else graph_figure)(args)
+            figure.savefig(file, format=suffix, dpi=DPI)
+    except (ImportError, NotConverged) as error:
+        raise ValueError(str(error)) from None
+    titles = [ax.get_title().replace("\n", "; ") for ax in figure.axes]
+    if args.json:
+        print_json({"kind": kind, "titles": titles, "out": str(args.out)})
+    else:
+        print_fields({"kind": kind, "title": " | ".join(titles), "out": args.out})
+
+
+def is_sweep(path: str) -> bool:
+    """An edited table counts too: it is to be refused as one, and not read as an edge list."""
+    if not Path(path).is_file():  # a pipe can be read only once
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        header = file.readline(1 << 16).replace(b"\0", b"")
+        return b"format_version" in header or b"exact_recovery" in header
+    return False
+
+
+def options_for(kind: str, args: Namespace) -> dict[str, Any]:
+    for name in given(args, *(name for names in FLAGS.values() for name in names)):
+        if name not in FLAGS[kind]:
+            kinds = " or ".join(each for each in FLAGS if name in FLAGS[each])
+            raise ValueError(f"--{name} is for --kind {kinds}, not {kind}. Drop it, or name one.")
+    return given(args, *(name for name in FLAGS[kind] if name not in ("where", "truth")))
+
+
+def sweep_figure(args: Namespace) -> "tuple[str, Figure]":
+    require_rows(table := read_table(args.file))
+    table = selected(table, args.where or [])
+    hinted = "phase" if args.y else "rate" if given(args, "x", "theory") else None
+    kind = args.kind or hinted or kind_for(table)
+    options = options_for(kind, args)
+    if kind == "phase":
+        return kind, phase_panels(table, **options)
+    figure = new_figure()
+    if kind == "rate":
+        plots.plot_rate(table, ax=figure.subplots(), **options)
+    else:
+        plots.plot_exponent(table, ratio=kind == "ratio", ax=figure.subplots(), **options)
+    return kind, figure
+
+
+def graph_figure(args: Namespace) -> "tuple[str, Figure]":
+    if is_sweep(args.file):
+        raise ValueError(f"{args.file} is a sweep's table, and --kind {args.kind} needs a graph.")
+    kind = args.kind or ("embedding" if args.count is None else "spectrum")
+    options, figure = options_for(kind, args), new_figure()
+    graph = read_graph(args.file)
+    if kind == "spectrum":
+        pairs = top_eigenpairs(graph, options.get("count", min(COUNT, graph.n_nodes)))
+        plots.plot_spectrum(pairs, ax=figure.subplots())
+        return kind, figure
+    try:
+        axes = {name: whole(text) for name, text in given(args, "x", "y").items()}
+    except ArgumentTypeError:
+        raise ValueError("An embedding's --x and --y are coordinates. Give 1, 2 and on.") from None
+    truth = args.truth and every_label(args.truth, graph.nodes)
+    found = cluster(graph, **given(args, "k", "method"))
+    plots.plot_embedding(found, truth, ax=figure.subplots(), **axes)
+    return kind, figure
+
+
+def every_label(path: str, nodes: Any) -> list[str]:
+    from gpusbm.files.truth import read_truth
+
+    truth = read_truth(path, nodes)
+    known = dict(zip(truth.known.tolist(), truth.labels, strict=True))
+    return [str(known.get(node, "unknown")) for node in range(len(nodes))]

@@ -1,0 +1,181 @@
+"""Splitting a table so that no curve joins rows that differ in something left unsaid."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpusbm.reports.layout import LISTED
+from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
+from gpusbm.studies.columns import Row, cell
+from gpusbm.studies.table import PARAMETERS, Table
+
+AXES = "a", "p", "b", "q", "n", "k", "tau", "c", "regularizer", "dimensions", "tol", "max_iter"
+MODEL = (*PARAMETERS[: PARAMETERS.index("method")], "model")
+USUAL = {  # not worth a place in a title
+    "self_loops": False,
+    "which": "largest",
+    "kmeans_engine": "gpusbm",
+    "tol": DEFAULT_TOL,
+    "max_iter": Solver.checked(DEFAULT_TOL, None, 0).max_iter,
+}
+UNITS = {"sparse": "1/n", "log": "log(n)/n"}
+
+
+def require_rows(table: object) -> None:
+    if not isinstance(table, Table):
+        raise TypeError(
+            f"table is a {type(table).__name__}, not a Table. Give what sweep or read_table "
+            "returns, and pick rows with table[mask]."
+        )
+    if not len(table):
+        raise ValueError("The table has no rows, so there is nothing to draw. Give one with some.")
+
+
+def split(table: Table, names: Iterable[str]) -> list[Table]:
+    """The rows with equal values of the named columns, in order of first appearance."""
+    parts: dict[tuple[Any, ...], list[Row]] = {}
+    names = list(names)
+    for row in table.rows:
+        parts.setdefault(tuple(row[name] for name in names), []).append(row)
+    return [Table(rows) for rows in parts.values()]
+
+
+def count(table: Table, *names: str) -> int:
+    """The distinct values of the named columns, taken together."""
+    return len(split(table, names))
+
+
+def sizes_of(row: Row) -> list[int]:
+    """Empty if the blocks are so many that the row holds only their digest."""
+    return list(json.loads(row["sizes"])) if row["sizes"].startswith("[") else []
+
+
+def is_planted(row: Row) -> bool:
+    return row["p"] is not None and bool(sizes_of(row))
+
+
+def stated(table: Table) -> list[str]:
+    """The columns that state a row's model and method, less those that follow from others."""
+    rows, implied = table.rows, set[str]()
+    if all(row["scale"] for row in rows):
+        implied |= {"p", "q"}
+    blocks = [sizes_of(part.rows[0]) for part in split(table, ["sizes"])]
+    if all(sizes and np.ptp(sizes) <= 1 for sizes in blocks):
+        implied.add("sizes")
+    elif count(table, "sizes") == 1:
+        implied |= {"n", "k"}
+    names = [name for name in PARAMETERS if name not in implied]
+    if any(row["p"] is None for row in rows):
+        names.append("model")
+    for name in "model", "setting", "seed":
+        if count(table, *names, name) > count(table, *names):
+            names.append(name)
+    return names
+
+
+def varying(table: Table) -> list[str]:
+    """Those of `stated` that differ between rows. A method's lack of an option is no difference."""
+
+    def varies(name: str) -> bool:
+        parts = [table] if name in MODEL else split(table, ["method"])
+        values = {row[name] for row in table.rows} - {None}
+        return len(values) > 1 or any(count(part, name) > 1 for part in parts)
+
+    return [name for name in stated(table) if varies(name)]
+
+
+def followers(table: Table, name: str) -> list[str]:
+    """The model's parameters that move in step with this one, as b does in a list with b = a/4."""
+    return [
+        other
+        for other in varying(table)
+        if other != name
+        and other in MODEL
+        and count(table, name) == count(table, other) == count(table, name, other)
+    ]
+
+
+def axes_of(table: Table) -> list[str]:
+    """The parameters that could go along an axis, those with the most values first."""
+    names = sorted(set(AXES) & set(varying(table)), key=lambda n: (-count(table, n), AXES.index(n)))
+    return [n for i, n in enumerate(names) if not set(followers(table, n)) & set(names[:i])]
+
+
+def others(table: Table, *drawn: str) -> list[str]:
+    """What differs between rows besides the drawn parameters and their followers."""
+    shown = {*drawn, *(other for name in drawn for other in followers(table, name))}
+    return [name for name in varying(table) if name not in shown]
+
+
+def path_for(table: Table, x: str) -> str:
+    """The parameter that a curve runs along, when the axis may be a result such as J_min."""
+    if x in varying(table):
+        return x
+
+    def cost(name: str) -> tuple[bool, int]:
+        rest = others(table, name)
+        return count(table, x, *rest) < len(table), count(table, *rest)
+
+    return min([*axes_of(table), x], key=cost)
+
+
+def in_words(table: Table, names: Sequence[str]) -> str:
+    """The values that these rows share, as "n = 1,000, method = trimmed"."""
+
+    def word(name: str, value: Any) -> str:
+        if name == "sizes" and 0 < len(sizes := sizes_of(table.rows[0])) <= LISTED:
+            return " + ".join(f"{size:,}" for size in sizes)
+        if isinstance(value, float):
+            return f"{value:g}"
+        return f"{value:,}" if name == "n" else cell(value)
+
+    shared = {name: {row[name] for row in table.rows} - {None} for name in names}
+    return ", ".join(f"{n} = {word(n, *values)}" for n, values in shared.items() if values)
+
+
+def title_for(table: Table, *drawn: str) -> str:
+    """What is held fixed, what moves unseen, and any doubt about the numbers."""
+    changing = varying(table)
+    fixed = [
+        name
+        for name in stated(table)
+        if name not in changing
+        and any(row[name] not in (None, USUAL.get(name)) for row in table.rows)
+    ]
+    return "\n".join([in_words(table, fixed), *remarks(table, drawn)])
+
+
+def remarks(table: Table, drawn: Sequence[str]) -> Iterator[str]:
+    for name in drawn:
+        if moving := followers(table, name):
+            yield f"changing with {name}: {', '.join(moving)}"
+    of_all = f"of {len(table):,} points"
+    if unconverged := np.count_nonzero(table["unconverged"]):
+        yield f"trials that did not converge are in {unconverged:,} {of_all}"
+    if lone := np.count_nonzero(table["trials"] == 1):
+        yield f"one trial, and so no interval, in {lone:,} {of_all}"
+
+
+def axis_label(table: Table, name: str) -> str:
+    scales = set(table["scale"])
+    if name in ("a", "b") and len(scales) == 1:
+        return f"{name}, in units of {UNITS[scales.pop()]}"
+    return {"j_min": r"$J_\mathrm{min}$", "tau": "τ"}.get(name, name)
+
+
+def numbers(table: Table, name: str) -> np.ndarray[Any, np.dtype[np.float64]]:
+    """A column, with NaN for whatever has no place on an axis: a word, a gap or infinity."""
+    values = [row[name] for row in table.rows]
+    found = np.array([np.nan if isinstance(v, str | bool) else v for v in values], np.float64)
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+def is_geometric(values: np.ndarray[Any, Any]) -> bool:
+    """Whether the values span a decade, and are spread more evenly on a log axis."""
+    values = np.unique(values[np.isfinite(values)])
+    if len(values) < 3 or not 0 < 10 * values[0] <= values[-1]:
+        return False
+    on_log, on_linear = (np.diff(each).max() / np.ptp(each) for each in (np.log(values), values))
+    return bool(on_log < on_linear / 1.5)

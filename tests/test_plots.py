@@ -1,0 +1,181 @@
+"""What the figures of a table draw. The rows are made up, so the right picture is known."""
+
+import math
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+from gpusbm import SBM, Table, theory
+from gpusbm.plots import plot_exponent, plot_phase, plot_rate
+from gpusbm.plots.choice import kind_for, phase_panels, selected
+from gpusbm.studies.columns import COLUMNS
+from gpusbm.studies.sites import Site
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def row(a, b=1.0, rate=1e-3, *, sizes=(500, 500), scale="log", **changes):
+    n = sum(sizes)
+    unit = (math.log(n) if scale == "log" else 1) / n
+    model = SBM.planted(sizes, a * unit, b * unit)
+    stated = Site.of(model, {"a": a, "b": b, "scale": scale}).columns
+    results = {"rate": rate, "low": rate / 2, "high": 2 * rate or 1e-6, "exact_recovery": 0.5}
+    run = {"method": "trimmed", "tau": "auto", "trials": 10, "unconverged": 0, "estimator": "plain"}
+    return dict.fromkeys(COLUMNS) | stated | results | run | {"j_min": a / 2} | changes
+
+
+def drawn(ax):
+    """The points of each line that has any, by its id or label."""
+    lines = [line for line in ax.lines if len(line.get_xdata())]
+    return {line.get_gid() or line.get_label(): line.get_xydata().tolist() for line in lines}
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_rates_are_drawn_in_order_with_their_intervals_and_the_theory(ax):
+    table = Table([row(6, rate=1e-4, prediction=3e-4), row(4, rate=1e-2)])
+    plot_rate(table, theory=["prediction", "exponential", "polynomial"], ax=ax)
+    lines, log_n = drawn(ax), math.log(1000)
+    assert lines["measured"] == [[4, 1e-2], [6, 1e-4]]
+    assert_allclose(ax.collections[0].get_segments()[0], [[4, 5e-3], [4, 2e-2]])
+    assert_allclose(lines["prediction"], [[4, np.nan], [6, 3e-4]])
+    assert_allclose(lines["exponential"], [[4, math.exp(-2)], [6, math.exp(-3)]])
+    assert_allclose(lines["polynomial"], [[4, 4 / 9 / log_n], [6, 6 / 25 / log_n]])
+    assert ax.get_yscale() == "log"
+    assert ax.get_title() == "n = 1,000, k = 2, b = 1, scale = log, method = trimmed, tau = auto"
+
+
+@pytest.mark.parametrize(
+    ("plot", "options", "point", "bound", "side"),
+    [
+        (plot_rate, {}, [4, 1e-3], [8, 1e-6], "upper"),
+        (plot_exponent, {}, [2, math.log(1e3)], [4, math.log(1e6)], "lower"),
+        (plot_exponent, {"ratio": True}, [2, math.log(1e3) / 2], [4, math.log(1e6) / 4], "lower"),
+    ],
+)
+def test_a_point_with_no_error_is_a_bound_and_no_rate(ax, plot, options, point, bound, side):
+    lines = drawn(plot(Table([row(4), row(8, rate=0.0)]), ax=ax, **options))
+    assert_allclose(lines["measured"], [point])
+    assert_allclose(lines["bound"], [bound])
+    assert f"no error seen: {side} bound" in legend(ax)
+
+
+@pytest.mark.parametrize(
+    ("changes", "name"),
+    [
+        ({"b": 2.0}, "b = 2"),
+        ({"method": "centered", "tau": None}, "method = centered"),
+        ({"tau": 16.0}, "tau = 16"),
+        ({"tol": 1e-6}, "tol = 1e-06"),
+        ({"sizes": (700, 300)}, "sizes = 700 + 300"),
+        ({"scale": "sparse"}, "scale = sparse"),
+        ({"seed": 7}, "seed = 7"),
+    ],
+)
+def test_rows_that_differ_off_the_axes_form_a_named_series(ax, changes, name):
+    rows = [row(a) for a in (4, 5, 6)] + [row(a, rate=0.25, **changes) for a in (4, 5)]
+    assert drawn(plot_rate(Table(rows), ax=ax))[name] == [[4, 0.25], [5, 0.25]]
+
+
+def test_series_stay_apart_where_their_ranges_do_not_overlap(ax):
+    plot_rate(Table([row(4), row(5), row(8, 2.0), row(9, 2.0)]), ax=ax, theory=[])
+    assert legend(ax) == ["b = 1", "b = 2"]
+
+
+def test_a_parameter_that_moves_with_the_axis_is_named(ax):
+    plot_rate(Table([row(4 * b, b) for b in (1.0, 2.0, 3.0)]), ax=ax)
+    assert len(drawn(ax)["measured"]) == 3
+    assert "changing with a: b" in ax.get_title()
+
+
+def test_a_tau_that_is_no_number_is_a_level(ax):
+    table = Table([row(4, tau=10.0), row(4, tau=12.0), row(4, rate=0.25)])
+    lines = drawn(plot_rate(table, ax=ax))
+    assert lines["measured"] == [[10, 1e-3], [12, 1e-3]]
+    assert lines["tau = auto"] == [[0, 0.25], [1, 0.25]]
+
+
+def test_methods_alone_are_set_side_by_side(ax):
+    plot_rate(Table([row(4), row(4, rate=0.25, method="centered", tau=None)]), ax=ax)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["trimmed", "centered"]
+    assert drawn(ax)["measured"] == [[0, 1e-3], [1, 0.25]]
+
+
+def test_doubtful_and_tilted_points_are_declared(ax):
+    rows = [row(4, unconverged=1), row(5, trials=1, low=0.0), row(6, estimator="tilted")]
+    plot_rate(Table(rows), ax=ax)
+    assert "did not converge are in 1 of 3" in ax.get_title()
+    assert "no interval, in 1 of 3" in ax.get_title()
+    assert [bar[0, 0] for bar in ax.collections[0].get_segments()] == [4, 6]
+    assert drawn(ax)["tilted"] == [[6, 1e-3]]
+
+
+def test_rows_without_an_exponent_are_counted_in_the_title(ax):
+    plot_exponent(Table([row(1, j_min=0.0), row(4), row(5)]), ax=ax)
+    assert "left out: 1 " in ax.get_title()
+
+
+def test_a_distant_curve_does_not_flatten_the_points(ax):
+    plot_rate(Table([row(4), row(8, j_min=200.0)]), ax=ax)
+    assert ax.get_ylim()[0] > 1e-7
+
+
+@pytest.mark.parametrize(("values", "scale"), [((2, 8, 32), "log"), ((2, 17, 32), "linear")])
+def test_a_geometric_range_gets_a_log_axis(ax, values, scale):
+    assert plot_rate(Table(map(row, values)), ax=ax).get_xscale() == scale
+
+
+def grid(**changes):
+    return [
+        row(a, b, exact_recovery=a / 20 + b / 100, **changes)
+        for a in (2.0, 8.0, 14.0)
+        for b in (1.0, 4.0)
+    ]
+
+
+def test_a_phase_diagram_has_each_share_in_its_cell_and_true_thresholds(ax):
+    plot_phase(Table(grid()[:-1]), ax=ax)
+    shares = ax.collections[-1].get_array().filled(np.nan)
+    assert_allclose(shares, [[0.11, 0.41, 0.71], [0.14, 0.44, np.nan]])
+    assert "no row" in legend(ax)
+    above, below, spectral = (line.get_xydata() for line in ax.lines)
+    for curve in above, below[np.isfinite(below[:, 0])]:
+        assert len(curve) > 2
+        assert_allclose(np.ptp(np.sqrt(curve), axis=1), math.sqrt(2), rtol=1e-3)
+    for probs in spectral * math.log(1000) / 1000:
+        j_min = theory.j_min(SBM.planted([500, 500], *probs))
+        assert j_min == pytest.approx(math.log(1000), rel=1e-3)
+
+
+def test_a_phase_diagram_never_hides_one_row_behind_another(ax):
+    table = Table(grid() + grid(method="centered", tau=None))
+    with pytest.raises(ValueError, match="differ in method as well as a and b"):
+        plot_phase(table, ax=ax)
+    titles = [each.get_title() for each in phase_panels(table).axes]
+    assert ["centered" in title for title in titles] == [False, True]
+
+
+def test_only_a_grid_on_the_log_scale_is_taken_for_a_phase_diagram():
+    tables = grid(), grid(scale="sparse"), grid()[::2], [row(4 * b, b) for b in (1.0, 2.0)]
+    assert [kind_for(Table(rows)) for rows in tables] == ["phase", "rate", "rate", "rate"]
+
+
+def test_conditions_on_one_column_widen_and_on_two_narrow():
+    kept = selected(Table(grid()), [("a", "2"), ("b", "4.0"), ("a", "1.4e1"), ("n", "1e3")])
+    assert [(each["a"], each["b"]) for each in kept.rows] == [(2, 4), (14, 4)]
+
+
+def test_drawing_leaves_matplotlibs_settings_and_other_axes_alone():
+    before, figure = matplotlib.rcParams.copy(), Figure()
+    left, right = figure.subplots(1, 2)
+    assert plot_rate(Table(grid()), ax=left) is left
+    assert not right.has_data()
+    assert dict.__eq__(matplotlib.rcParams, before)  # a lookup would choose a backend
