@@ -60,7 +60,8 @@ def run_for(seconds: float, model: SBM, method: str, estimator: str, device: str
     except Interrupted as stop:
         if stop.partial is None or time.perf_counter() < deadline:  # Ctrl-C
             raise
-        return stop.partial
+        partial: Estimate = stop.partial
+        return partial
 
 
 def standard_error(result: Estimate) -> float:
