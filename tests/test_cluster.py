@@ -20,14 +20,16 @@ def with_hubs(matrix, count, degree):
 
 
 @pytest.mark.parametrize(
-    "sizes",
+    ("sizes", "method"),
     [
-        (6, 6, 6, 6),
-        pytest.param((500,) * 4, marks=pytest.mark.large),
-        pytest.param(range(10, 130), marks=pytest.mark.large),
+        ((6, 6, 6, 6), "trimmed"),
+        ((6, 6, 6, 6), "auto"),
+        pytest.param((500,) * 4, "trimmed", marks=pytest.mark.large),
+        pytest.param((500,) * 4, "auto", marks=pytest.mark.large),
+        pytest.param(range(10, 130), "trimmed", marks=pytest.mark.large),
+        pytest.param(range(10, 130, 5), "auto", marks=pytest.mark.large),  # it makes five solves
     ],
 )
-@DEFAULTS
 def test_shuffled_cliques_are_the_clusters(device, sizes, method):
     truth = np.repeat(np.arange(len(sizes)), sizes)
     order = np.random.default_rng(0).permutation(len(truth))

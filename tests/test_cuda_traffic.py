@@ -51,7 +51,7 @@ def test_inputs_on_the_gpu_never_visit_the_host(emulation):
     edges = gpusbm.sample(model, 1, device="gpu").to_edge_index()
     truth = gpusbm.backends.backend_for("gpu").upload(model.labels())
     emulation.clear()
-    found = gpusbm.cluster(edges, 2, n_nodes=model.n)
+    found = gpusbm.cluster(edges, 2, "regularized+refine", n_nodes=model.n)
     assert gpusbm.misclustering_rate(found.labels, truth) < 0.01
     assert gpusbm.misclustering_rate(gpusbm.kmeans(found.embedding, 2).labels, truth) < 0.01
     assert 0 < sum(emulation.uploads + emulation.downloads) < model.n / 2

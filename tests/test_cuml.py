@@ -85,7 +85,7 @@ def test_clear_blocks_get_the_errors_of_our_own_k_means(cuml):
 
 
 def test_cuml_gets_scaled_points_without_padding_and_leaves_no_trace(stand_in):
-    found = cluster(sample(MODEL, seed=1, device="gpu"), 2, kmeans_engine="cuml")
+    found = cluster(sample(MODEL, seed=1, device="gpu"), 2, "trimmed", kmeans_engine="cuml")
     assert misclustering_rate(found.labels, MODEL.labels()) == 0
     ((points, stream),) = stand_in.fits
     assert (points.shape, stream) == ((100, 2), "null")

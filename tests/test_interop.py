@@ -68,6 +68,7 @@ def test_a_batch_has_the_eigenpairs_of_each_of_its_graphs(device):
 
 def test_a_batch_shrinks_when_memory_runs_out_and_one_graph_says_what_it_needs(monkeypatch):
     edge_index, options, _ = joined([planted(40, seed) for seed in range(5)], CpuBackend())
+    options["method"] = "trimmed"
     expected, embed, room = cluster(edge_index, 2, **options), Trimmed.embed, 1
 
     def cramped(method, batch, *arguments):
