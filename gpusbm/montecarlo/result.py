@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpusbm.methods import Method
+from gpusbm.methods.blindness import is_blind
 from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
 from gpusbm.montecarlo.readings import Rate
 from gpusbm.montecarlo.trials import Experiment, Tally
+from gpusbm.reports.layout import Printable, Sheet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Printable):
     """A method's mean misclustering rate on a model. Intervals are at 95%."""
 
     model: SBM
@@ -27,6 +30,7 @@ class Estimate:
     exact_recovery_high: float
     block_rates: NDArray[np.float64]  # (k,)
     collapsed: int  # trials in which some block was found hardly better than by guessing
+    blind: bool  # the blocks show in negative eigenvalues, which the method does not look at
     unconverged: int  # trials scored on eigenvectors that had not reached the tolerance
     tau: float  # the lowest that a trial used; infinite if none set a limit
     trimmed_trials: int
@@ -57,15 +61,13 @@ class Estimate:
     ) -> "Estimate":
         model, trials = experiment.model, len(tally.errors)
         found = tilted or plain_rate(model, tally)
-        # No best relabelling errs on more.
-        most = 1 - 1 / max(model.k, 2) if experiment.method.relabelled else 1.0
         exact = int((tally.errors == 0).sum())
         exact_low, exact_high = share_interval(exact, trials)
         return cls(
             model=model,
             rate=found.rate,
             low=found.low,
-            high=min(found.high, most),
+            high=min(found.high, highest_rate(type(experiment.method), model.k)),
             trials=trials,
             errors=tally.errors,
             exact_recovery=exact / trials,
@@ -73,6 +75,7 @@ class Estimate:
             exact_recovery_high=exact_high,
             block_rates=found.block_rates,
             collapsed=tally.collapsed,
+            blind=is_blind(experiment.method, model),
             unconverged=tally.unconverged,
             tau=tally.tau,
             trimmed_trials=tally.trimmed_trials,
@@ -98,12 +101,22 @@ class Estimate:
         plain["tau"] = self.tau if np.isfinite(self.tau) else None
         return {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in plain.items()}
 
+    def _sheet(self) -> Sheet:
+        from gpusbm.reports import caveats, estimates  # which import this module
+
+        return estimates.estimate_sheet(self, list(caveats.caveats(self)))
+
     def __repr__(self) -> str:
         return (
             f"Estimate(rate={self.rate:.4g}, low={self.low:.4g}, high={self.high:.4g}, "
             f"trials={self.trials}, collapsed={self.collapsed}, unconverged={self.unconverged}, "
             f"method={self.method!r}, estimator={self.estimator!r}, seed={self.seed})"
         )
+
+
+def highest_rate(kind: type[Method], k: int) -> float:
+    """No best relabelling of k clusters errs on more."""
+    return 1 - 1 / max(k, 2) if kind.relabelled and kind.at_most_k else 1.0
 
 
 def plain_rate(model: SBM, tally: Tally) -> Rate:
@@ -114,8 +127,8 @@ def plain_rate(model: SBM, tally: Tally) -> Rate:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during `estimate`. `partial` holds the finished trials, or None before the first."""
+    """Ctrl-C during `estimate` or `sweep`. `partial` is its result so far, or None if none."""
 
-    def __init__(self, partial: Estimate | None) -> None:
+    def __init__(self, partial: Any) -> None:
         super().__init__(partial)
         self.partial = partial

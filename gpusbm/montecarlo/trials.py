@@ -20,8 +20,7 @@ from gpusbm.methods.base import Embedding
 from gpusbm.model import SBM
 from gpusbm.montecarlo.readings import Readings
 from gpusbm.montecarlo.scoring import block_errors, contingency, right_labels
-from gpusbm.rounding.lloyd import kmeans_bytes
-from gpusbm.spectral.lanczos import Solver, solver_bytes
+from gpusbm.spectral.lanczos import Solver
 
 # A trial has collapsed when some block is found hardly better than by guessing.
 COLLAPSE = 0.75  # of the share that guessing gets wrong
@@ -82,15 +81,15 @@ class Experiment:
 
     def bytes_for(self, backend: Backend, source: SBM) -> float:
         """The memory that it takes to sample one graph from `source` and cluster it."""
-        n, k = source.n, self.model.k
-        work = max(solver_bytes(backend, n, k, self.solver.tol), kmeans_bytes(n, k))
+        work = self.method.bytes_for(backend, source.n, self.model.k, self.solver.tol)
         return graph_bytes(source) + work
 
     def cluster(self, batch: Batch) -> Scored:
         sizes, k = self.model.sizes, self.model.k
         embedding = self.method.embed(batch, k, self.solver)
         labels = self.method.round(batch, embedding, k, self.solver.seed)
-        tables = contingency(batch.backend, labels, sizes, k)
+        clusters = k if self.method.at_most_k else max(int(labels.max()) + 1, k)
+        tables = contingency(batch.backend, labels, sizes, clusters)
         right = right_labels(tables, self.method.relabelled)
         errors = block_errors(tables, right)
         collapsed = (errors > COLLAPSE * (1 - 1 / k) * sizes).any(axis=1)
@@ -98,7 +97,10 @@ class Experiment:
 
     def run_batch(self, backend: Backend, trials: range) -> Tally:
         with backend.current():
-            found = self.cluster(sample_batch(backend, self.model, self.seed, trials))
+            return self.tally(sample_batch(backend, self.model, self.seed, trials))
+
+    def tally(self, batch: Batch) -> Tally:
+        found = self.cluster(batch)
         embedding = found.embedding
         return Tally(
             errors=found.errors.sum(axis=1),
