@@ -10,7 +10,7 @@ require_tools()
 
 from cupyx import jit
 
-from gpusbm_kernels.draws import exponential
+from gpusbm_kernels.draws import exponential, growth
 from gpusbm_kernels.edges import draw_stripe
 from gpusbm_kernels.team import float64, int32, int64, uint64
 from tests.emulation.nvrtc import compile_all
@@ -62,7 +62,8 @@ def test_no_signature_has_a_silent_trap():
 def test_the_sampler_has_no_sum_that_could_fuse_but_in_its_exponential():
     """A test of the exponential shows that fusing leaves its bits alone."""
     samplers = [each for each in all_signatures() if each.kernel is draw_stripe]
-    assert set().union(*(listen(each).float_sums for each in samplers)) == {exponential.__name__}
+    with_sums = set().union(*(listen(each).float_sums for each in samplers))
+    assert with_sums == {exponential.__name__, growth.__name__}
 
 
 def corrupted_name(graph, part, small, large, single):

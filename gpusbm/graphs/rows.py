@@ -76,10 +76,11 @@ class Rows:
             require_usable_scale(survey.largest)
             single = self.weights.dtype == np.float32
             weights = backend.upload(self.weights, np.float32 if single else np.float64)
-        counts = (np.array([count], np.int64) for count in (0, self.n, len(self.columns)))
+        firsts, nodes, entries = np.array([[0], [self.n], [len(self.columns)]], np.int64)
         volume = len(self.columns) if weights is None else weights.sum(dtype=np.float64)
         columns = backend.upload(self.columns, np.int32)
-        return Batch(backend, self.offsets, columns, weights, *counts, np.array([float(volume)]))
+        volumes = np.array([float(volume)])
+        return Batch(backend, self.offsets, columns, weights, firsts, nodes, entries, volumes)
 
     def as_batch(self) -> Batch:
         """The batch of rows that were built to be canonical and symmetric."""

@@ -35,7 +35,14 @@ class Adjacency:
                 long_rows.multiply_piece, graphs, slots, *operands, *pieces, **types, **layout
             )
             backend.launch(
-                long_rows.join_pieces, graphs, slots, *rows, *pieces, out, REAL=self.real
+                long_rows.join_pieces,
+                graphs,
+                slots,
+                *rows,
+                *pieces,
+                self.pitch,
+                out,
+                REAL=self.real,
             )
 
 

@@ -70,6 +70,7 @@ def join_pieces(
     offsets: Array,
     owners: Array,
     pieces: Array,
+    pitch: Number,
     out: Array,
 ) -> None:
     """Kernel: add up the row that begins in a slot, if one does."""
@@ -78,7 +79,7 @@ def join_pieces(
         return
     start, stop = slots_of(offsets, spans[graph, 0], row)
     if slot == start:
-        for member in range(pieces.shape[1] // owners.shape[1]):
+        for member in range(pitch):
             summed = 0.0
             for piece in range(start + lane(), stop, LANES):
                 summed += pieces[graph, member * owners.shape[1] + piece]

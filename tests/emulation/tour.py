@@ -12,6 +12,7 @@ import numpy as np
 import gpusbm
 import gpusbm_kernels
 from gpusbm.backends import backend_for
+from gpusbm.graphs import sampling
 from gpusbm.graphs.inputs import as_graph
 from gpusbm.graphs.neighbours import neighbour_sums
 from gpusbm.graphs.rows import Rows
@@ -46,6 +47,8 @@ def precision(name):
 def visit_solver():
     model = sparse_model([60, 60], 30, 6)
     plain = gpusbm.sample(model, 1, device="gpu")
+    with mock.patch.object(sampling, "CACHED_GRAPH_BYTES", 0):
+        gpusbm.sample(model, 1, device="gpu")
     weighted = as_graph(plain.to_scipy() * 0.5, "gpu")
     gapless = as_graph(path(120), "gpu")  # slow to converge, so the basis is restarted
     star = from_edges(2049, [(0, leaf) for leaf in range(1, 2049)])  # one long row
