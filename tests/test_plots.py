@@ -96,6 +96,11 @@ def test_a_parameter_that_moves_with_the_axis_is_named(ax):
     assert "changing with a: b" in ax.get_title()
 
 
+def test_a_derived_axis_is_followed_along_the_parameter_that_moves_it(ax):
+    rows = [row(a, b) for a in (8.0, 9.0) for b in (1.0, 2.0, 3.0)]
+    assert legend(plot_rate(Table(rows), "p", ax=ax, theory=[])) == ["b = 1", "b = 2", "b = 3"]
+
+
 def test_a_tau_that_is_no_number_is_a_level(ax):
     table = Table([row(4, tau=10.0), row(4, tau=12.0), row(4, rate=0.25)])
     lines = drawn(plot_rate(table, ax=ax))
@@ -120,7 +125,8 @@ def test_doubtful_and_tilted_points_are_declared(ax):
 
 def test_rows_without_an_exponent_are_counted_in_the_title(ax):
     plot_exponent(Table([row(1, j_min=0.0), row(4), row(5)]), ax=ax)
-    assert "left out: 1 " in ax.get_title()
+    assert "left out: 1 of 3" in ax.get_title()
+    assert "a varies along a series" in ax.get_title()
 
 
 def test_a_distant_curve_does_not_flatten_the_points(ax):

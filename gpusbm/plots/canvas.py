@@ -51,8 +51,12 @@ def marker(index: int) -> str:
 def finish(ax: "Axes", x: str, y: str, title: str = "", **legend: Any) -> "Axes":
     """Label the axes, and give a legend to whatever has a label."""
     ax.set(xlabel=x, ylabel=y)
-    ax.set_title("\n".join(textwrap.fill(line, 76) for line in title.split("\n")), size="medium")
-    if entries := len(ax.get_legend_handles_labels()[0]):
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        ax.legend(fontsize="small", **(beside if entries > MOST_INSIDE else legend))
+    entries = len(ax.get_legend_handles_labels()[0])
+    if beside := entries > MOST_INSIDE:
+        legend = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    if entries:
+        ax.legend(fontsize="small", **legend)
+    unbroken = title.replace(" = ", "\0").split("\n")  # a name stays on the line of its value
+    lines = [textwrap.fill(line, 38 if beside else 61) for line in unbroken]
+    ax.set_title("\n".join(lines).replace("\0", " = "), size="medium")
     return ax

@@ -1,13 +1,13 @@
 """The theory's rates at a table's rows."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpusbm import theory
 from gpusbm.model import SBM
-from gpusbm.plots.canvas import GREY, matplotlib_module
+from gpusbm.plots.canvas import COLOURS, GREY, matplotlib_module
 from gpusbm.plots.series import is_planted, numbers, sizes_of
 from gpusbm.studies.table import Table
 from gpusbm.theory.chernoff import Floats
@@ -15,13 +15,29 @@ from gpusbm.theory.chernoff import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Height: TypeAlias = Callable[[Floats, Table], Floats]  # of some rows' rates on the y axis
+
 REACH = 100  # the axes follow a curve to this factor below a series' lowest point, and no further
+
+
+class Line(NamedTuple):
+    """A series: its rows in order, their places along the x axis, and its colour."""
+
+    rows: Table
+    at: Floats
+    colour: Any
 
 
 class Curve(NamedTuple):
     label: str
     dashes: str
+    marker: str  # for a value with no neighbour to join
+    colour: str  # beside a lone series; among several, each has its series' colour
     rates: Callable[[Table], Floats]  # NaN where there is none
+
+
+def exponential_rates(table: Table) -> Floats:
+    return np.exp(-numbers(table, "j_min"))
 
 
 def polynomial_rates(table: Table) -> Floats:
@@ -36,41 +52,38 @@ def polynomial_rates(table: Table) -> Floats:
 
 
 CURVES = {
-    "prediction": Curve("prediction", "-", lambda rows: numbers(rows, "prediction")),
-    "exponential": Curve(
-        r"$\exp(-J_\mathrm{min})$", "--", lambda rows: np.exp(-numbers(rows, "j_min"))
-    ),
-    "polynomial": Curve(r"$p\,/\,n(p-q)^2$", ":", polynomial_rates),
+    "prediction": Curve("prediction", "-", "_", GREY, lambda rows: numbers(rows, "prediction")),
+    "exponential": Curve(r"rate = $\exp(-J_\mathrm{min})$", "--", "x", GREY, exponential_rates),
+    "polynomial": Curve(r"rate = $p\,/\,(n(p-q)^2)$", ":", "+", COLOURS[1], polynomial_rates),
 }
 
 
-def draw_curves(
-    ax: "Axes",
-    lines: Sequence[tuple[Table, Floats, Any]],
-    names: Sequence[str],
-    height: Callable[[Floats, Table], Floats],
-    joined: bool,
-) -> None:
-    """Each line is a series' rows, their places and its colour. A curve that they share is grey."""
-    line2d = matplotlib_module("lines").Line2D
-    for name in names:
-        curve, drawn = CURVES[name], dict[bytes, Any]()
-        for rows, at, colour in lines:
-            rates = curve.rates(rows)
-            if not (known := rates > 0).any():
-                continue
-            heights = height(np.where(known, rates, np.nan), rows)
-            if (key := np.round([at, np.log(np.abs(heights) + 1e-300)], 9).tobytes()) in drawn:
-                drawn[key].set_color(GREY)
-                continue
-            # A value between two gaps would make no line.
-            alone = known & ~(joined & (np.append(known[1:], False) | np.append(False, known[:-1])))
-            style = {"ls": curve.dashes if joined else "", "lw": 1.2, "zorder": 1.5, "gid": name}
-            dash = {"marker": "_" if name == "prediction" else "x", "ms": 11, "markevery": alone}
-            drawn[key] = ax.add_artist(line2d(at, heights, color=colour, **style, **dash))
-            # `plot` would stretch the axes to 1e-100 for a curve, and flatten the measurements.
-            reached = height(np.maximum(rates, rows["high"].min() / REACH), rows)
-            ax.update_datalim(np.column_stack([at, reached])[known])
-        if drawn:
-            key_style = {"ls": curve.dashes} if joined else {"ls": "", "marker": dash["marker"]}
-            ax.plot([], [], color=GREY, lw=1.2, label=curve.label, **key_style)
+def pooled(lines: Sequence[Line]) -> list[Line]:
+    rows = Table(row for line in lines for row in line.rows.rows)
+    at = np.concatenate([line.at for line in lines])
+    return [Line(rows[np.argsort(at)], np.sort(at), GREY)]
+
+
+def draw_curve(ax: "Axes", name: str, lines: Sequence[Line], height: Height, joined: bool) -> None:
+    """The theory for each series. A curve that several share is drawn once, in grey."""
+    curve, drawn = CURVES[name], dict[bytes, Any]()
+    style: dict[str, Any] = {"ls": curve.dashes if joined else "", "lw": 1.3, "ms": 9}
+    for rows, at, colour in lines:
+        rates = curve.rates(rows)
+        if not (known := rates > 0).any():
+            continue
+        if (key := np.array([at, rates]).tobytes()) in drawn:
+            drawn[key].set_color(GREY)
+            continue
+        alone = known & ~(joined & (np.append(known[1:], False) | np.append(False, known[:-1])))
+        heights = height(np.where(known, rates, np.nan), rows)
+        drawn[key] = line = matplotlib_module("lines").Line2D(at, heights, gid=name, **style)
+        colour = colour if len(lines) > 1 else curve.colour
+        line.set(color=colour, marker=curve.marker, markevery=alone, zorder=1.5)
+        # `plot` would stretch the axes to 1e-100 for a curve, and flatten the measurements.
+        ax.add_artist(line)
+        reached = height(np.maximum(rates, rows["high"].min() / REACH), rows)
+        ax.update_datalim(np.column_stack([at, reached])[known])
+    if drawn:
+        style["color"] = GREY if len(lines) > 1 else curve.colour
+        ax.plot([], [], marker="" if joined else curve.marker, label=curve.label, **style)

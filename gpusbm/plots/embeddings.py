@@ -55,8 +55,6 @@ def plot_embedding(
         raise ValueError("Each graph of a ptr has its own embedding. Cluster the one to draw.")
     points = on_host(clustering.embedding)
     n, dimensions = points.shape
-    if not dimensions:
-        raise ValueError("One cluster needs no embedding, so there is none. Give k of 2 or more.")
     spare = [each for each in ((2, 3) if dimensions > 2 else (1, 2)) if each not in (x, y)]
     x = checks.whole("x", spare.pop(0) if x is None else x, 1, dimensions)
     if y is not None or dimensions > 1:

@@ -17,6 +17,8 @@ from gpusbm.theory.chernoff import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_TICKS = 8
+BELOW = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 3, "frameon": False}
 POINTS = 16  # on a threshold curve; each is a search for a root
 
 Measure = Callable[[SBM], float]  # 1 at the threshold
@@ -75,11 +77,15 @@ def plot_phase(
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
     ax.figure.colorbar(mesh, cax=bar, label=f"exact recovery: share of {trials} trials")
     draw_thresholds(ax, table, x, y, {x: across, y: up})
-    for axis, values, limits in ("x", xs, across), ("y", ys, up):
-        ax.set(**{f"{axis}scale": "log"} if series.is_geometric(values) else {})
-        ax.set(**{f"{axis}lim": limits[[0, -1]]})
+    for axis, values, set_scale in (ax.xaxis, xs, ax.set_xscale), (ax.yaxis, ys, ax.set_yscale):
+        if series.is_geometric(values):
+            set_scale("log")
+        if len(values) <= MOST_TICKS:  # uneven cells are not centred on their values
+            axis.set_ticks(values, [f"{value:g}" for value in values])
+            axis.set_ticks([], minor=True)
+    ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
     title, x, y = series.title_for(table, x, y), *(series.axis_label(table, n) for n in (x, y))
-    return finish(ax, x, y, title, loc="upper left", framealpha=0.95)
+    return finish(ax, x, y, title, **BELOW)
 
 
 def phase_axes(table: Table, x: str | None, y: str | None) -> tuple[str, str]:

@@ -1,14 +1,14 @@
 """Error rates and their exponents, with intervals, bounds and the theory beside them."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpusbm import checks
 from gpusbm.plots import series
 from gpusbm.plots.canvas import GREY, axes_or_new, colours, finish, marker
-from gpusbm.plots.curves import CURVES, draw_curves
+from gpusbm.plots.curves import CURVES, Height, Line, draw_curve, pooled
 from gpusbm.studies.columns import COLUMNS, cell
 from gpusbm.studies.table import Table
 from gpusbm.theory.chernoff import Floats
@@ -16,9 +16,16 @@ from gpusbm.theory.chernoff import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Height: TypeAlias = Callable[[Floats, Table], Floats]  # of some rows' rates on the y axis
-
 MOST_SERIES = 14
+
+
+class View(NamedTuple):
+    """How rates appear on the y axis."""
+
+    label: str
+    height: Height
+    side: str  # of the bound that a row with no error gives
+    pointer: str  # its marker
 
 
 def plot_rate(
@@ -54,7 +61,9 @@ def plot_rate(
     """
     series.require_rows(table)
     x = checks.one_of("x", x or [*series.axes_of(table), "method"][0], COLUMNS)
-    ax = draw(ax, table, x, theory, lambda rates, _: rates, "v", "upper")
+    ax = draw(
+        ax, table, x, theory, View("misclustering rate", lambda rates, _: rates, "upper", "v")
+    )
     ax.set_yscale("log")
     return ax
 
@@ -95,89 +104,93 @@ def plot_exponent(
 
     y = "−log(rate)" + f" / {series.axis_label(table, 'j_min')}" * ratio
     left_out = np.count_nonzero(~usable)
-    note = f"\nleft out: {left_out:,} with no finite J_min above 0" if left_out else ""
-    return draw(ax, table[usable], "j_min", theory, exponent, "^", "lower", y, note)
+    note = f"\nleft out: {left_out:,} of {len(table):,} rows, with no finite J_min above 0"
+    return draw(
+        ax,
+        table[usable],
+        "j_min",
+        theory,
+        View(y, exponent, "lower", "^"),
+        note if left_out else "",
+    )
 
 
 def draw(
-    ax: "Axes | None",
-    table: Table,
-    x: str,
-    theory: Sequence[str],
-    height: Height,
-    pointer: str,
-    side: str,
-    y: str = "misclustering rate",
-    note: str = "",
+    ax: "Axes | None", table: Table, x: str, theory: Sequence[str], view: View, note: str = ""
 ) -> "Axes":
     theory = [theory] if isinstance(theory, str) else theory
     theory = [checks.one_of("theory", name, CURVES) for name in theory]
     if all(row[x] is None for row in table.rows):
         raise ValueError(f"No row has a value of {x}. Choose another x.")
     path = series.path_for(table, x)
-    apart = series.others(table, path)
-    parts = series.split(table, apart)
-    if len(parts) > MOST_SERIES:
+    apart, placed = series.others(table, path), np.isfinite(series.numbers(table, x))
+    names = [] if placed.any() else list(dict.fromkeys(cell(row[x]) for row in table.rows))
+    placed |= bool(names)
+    parts, levels = series.split(table[placed], apart), [table[i] for i in np.flatnonzero(~placed)]
+    if (count := len(parts) + len(levels)) > MOST_SERIES:
         raise ValueError(
-            f"The rows differ in {', '.join(apart)} as well as {x}, which makes {len(parts):,} "
-            f"series. Select rows for at most {MOST_SERIES}."
+            f"The rows make {count:,} series, as they differ in {', '.join(apart or [path])}. "
+            f"Select rows for at most {MOST_SERIES}."
         )
-    ax, lines = axes_or_new(ax), []
-    words = np.isnan(series.numbers(table, x)).all()
-    names = list(dict.fromkeys(cell(row[x]) or "none" for row in table.rows))
-    for index, (part, colour) in enumerate(zip(parts, colours(len(parts)), strict=True)):
+    ax, palette, lines = axes_or_new(ax), colours(count), []
+    for index, part in enumerate(parts):
+        at, share = series.numbers(part, x), (index + 0.5) / len(parts) - 0.5
+        if names:
+            at = np.array([names.index(cell(row[x])) + 0.4 * share for row in part.rows])
+        lines.append(Line(part[np.argsort(at)], np.sort(at), palette[index]))
         label = series.in_words(part, apart) or "measured"
-        at = series.numbers(part, x)
-        if words:
-            at = np.array([names.index(cell(row[x]) or "none") for row in part.rows], float)
-            at += 0.4 * ((index + 0.5) / len(parts) - 0.5)  # side by side
-        order = np.argsort(at)[: np.count_nonzero(np.isfinite(at))]
-        if len(order):
-            style = {"color": colour, "marker": marker(index), "label": label}
-            draw_points(ax, part[order], at[order], height, pointer, style)
-            lines.append((part[order], at[order], colour))
-        for dashes, rows in enumerate(series.split(part[np.isnan(at)], [x]), 1):
-            name = series.in_words(rows, [*apart, x]) or f"no {x}"
-            style = {"color": colour, "label": name, "ls": (0, (6, 2, *(1, 2) * dashes))}
-            draw_level(ax, rows, height, side, style)
-    if words:
-        ax.set(xticks=range(len(names)), xticklabels=names, xlim=(-0.5, len(names) - 0.5))
+        # Later markers are smaller, so that one shows where two series agree.
+        style = {"marker": marker(index), "label": label, "ms": 5.5 - 3 * share}
+        draw_points(ax, lines[-1], view, style)
+    for index, row in enumerate(levels):
+        label = series.in_words(row, [*apart, path]) or f"no {x}"
+        style = {"color": palette[len(parts) + index], "ls": (0, (6, 2, *(1, 2) * index))}
+        draw_level(ax, row, view, style | {"label": label})
+    if names:
+        ticks = [name or "none" for name in names]
+        ax.set(xticks=range(len(names)), xticklabels=ticks, xlim=(-0.5, len(names) - 0.5))
     elif series.is_geometric(series.numbers(table, x)):
         ax.set_xscale("log")
-    draw_curves(ax, lines, theory, height, joined=not words)
-    draw_key(ax, table, pointer, side)
-    return finish(ax, series.axis_label(table, x), y, series.title_for(table, path) + note)
+    for name in theory:
+        shared = name == "exponential" and x == "j_min"  # one curve, whatever the model
+        draw_curve(ax, name, pooled(lines) if shared else lines, view.height, joined=not names)
+    draw_key(ax, table, view)
+    note += f"\n{path} varies along a series" * (path != x)
+    return finish(ax, series.axis_label(table, x), view.label, series.title_for(table, path) + note)
 
 
-def draw_points(
-    ax: "Axes", rows: Table, at: Floats, height: Height, pointer: str, style: dict[str, Any]
-) -> None:
+def draw_points(ax: "Axes", line: Line, view: View, style: dict[str, Any]) -> None:
     """No line joins them: the lines of a figure are its theory."""
-    colour, seen = style["color"], rows["rate"] > 0
-    ax.plot(at[seen], height(rows["rate"][seen], rows[seen]), ls="", ms=5, **style)
-    if (tilted := seen & (rows["estimator"] == "tilted")).any():
-        middles = height(rows["rate"][tilted], rows[tilted])
-        ax.plot(at[tilted], middles, style["marker"], color="white", ms=3, mew=0, gid="tilted")
+    (rows, at, colour), size = line, style["ms"]
+
+    def heights(name: str, some: Any) -> Floats:
+        return view.height(rows[name][some], rows[some])
+
+    seen = rows["rate"] > 0
+    ax.plot(at[seen], heights("rate", seen), ls="", color=colour, **style)
     if (barred := rows["low"] > 0).any():
-        low, high = (height(rows[end][barred], rows[barred]) for end in ("low", "high"))
-        ax.vlines(at[barred], low, high, colors=colour, lw=1.2)
+        ax.vlines(at[barred], heights("low", barred), heights("high", barred), colour, lw=1.2)
+    if (tilted := seen & (rows["estimator"] == "tilted")).any():
+        hole = {"color": "white", "ms": size - 2, "mew": 0, "zorder": 2.1, "gid": "tilted"}
+        ax.plot(at[tilted], heights("rate", tilted), style["marker"], **hole)
     if not seen.all():
-        bounds = height(rows["high"][~seen], rows[~seen])
-        ax.plot(at[~seen], bounds, pointer, color=colour, mfc="none", ms=7, gid="bound")
+        bound = {"color": colour, "mfc": "none", "ms": 1.4 * size, "gid": "bound"}
+        ax.plot(at[~seen], heights("high", ~seen), view.pointer, **bound)
 
 
-def draw_level(ax: "Axes", row: Table, height: Height, side: str, style: dict[str, Any]) -> None:
+def draw_level(ax: "Axes", row: Table, view: View, style: dict[str, Any]) -> None:
     """One row that has no place along the axis."""
     if not row["rate"][0]:
-        style = style | {"label": f"{style['label']} ({side} bound)"}
-    ax.axhline(height(row["rate" if row["rate"][0] else "high"], row)[0], lw=1, **style)
+        style = style | {"label": f"{style['label']} ({view.side} bound)"}
+    ax.axhline(view.height(row["rate" if row["rate"][0] else "high"], row)[0], lw=1.2, **style)
     if row["low"][0] > 0:
-        low, high = (height(row[end], row)[0] for end in ("low", "high"))
+        low, high = (view.height(row[end], row)[0] for end in ("low", "high"))
         ax.axhspan(low, high, color=style["color"], alpha=0.15, lw=0)
 
 
-def draw_key(ax: "Axes", table: Table, pointer: str, side: str) -> None:
+def draw_key(ax: "Axes", table: Table, view: View) -> None:
+    hollow: dict[str, Any] = {"color": GREY, "mfc": "none"}
     if (table["estimator"] == "tilted").any():
-        ax.plot([], [], "o", color=GREY, mfc="none", ms=5, label="hollow: tilted estimator")
+        ax.plot([], [], "o", ms=5, label="hollow: by the tilted estimator", **hollow)
     if (table["rate"] == 0).any():
-        ax.plot([], [], pointer, color=GREY, mfc="none", label=f"no error seen: {side} bound")
+        ax.plot([], [], view.pointer, label=f"no error seen: {view.side} bound", **hollow)

@@ -116,7 +116,8 @@ def path_for(table: Table, x: str) -> str:
 
     def cost(name: str) -> tuple[bool, int]:
         rest = others(table, name)
-        return count(table, x, *rest) < len(table), count(table, *rest)
+        curves = count(table, *rest)
+        return count(table, x, *rest) == curves, curves  # first, x must move along some curve
 
     return min([*axes_of(table), x], key=cost)
 
@@ -162,7 +163,7 @@ def axis_label(table: Table, name: str) -> str:
     scales = set(table["scale"])
     if name in ("a", "b") and len(scales) == 1:
         return f"{name}, in units of {UNITS[scales.pop()]}"
-    return {"j_min": r"$J_\mathrm{min}$", "tau": "τ"}.get(name, name)
+    return {"j_min": r"$J_\mathrm{min}$", "tau": "tau, the highest degree kept"}.get(name, name)
 
 
 def numbers(table: Table, name: str) -> np.ndarray[Any, np.dtype[np.float64]]:

@@ -84,7 +84,7 @@ def run(args: Namespace) -> None:
             figure.savefig(file, format=suffix, dpi=DPI)
     except (ImportError, NotConverged) as error:
         raise ValueError(str(error)) from None
-    titles = [ax.get_title().replace("\n", "; ") for ax in figure.axes]
+    titles = [ax.get_title().replace(",\n", ", ").replace("\n", "; ") for ax in figure.axes]
     if args.json:
         print_json({"kind": kind, "titles": titles, "out": str(args.out)})
     else:
