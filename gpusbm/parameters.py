@@ -42,7 +42,7 @@ def model_from(args: Any) -> SBM:
         return SBM(sizes, args.probs, self_loops)
     if args.scale is None:
         return SBM.planted(sizes, args.p, args.q, self_loops)
-    n = SBM.planted(sizes, 0, 0).n  # checked before it is divided by
+    n = args.n or SBM.planted(sizes, 0, 0).n  # checked before it is divided by
     p, q = (probability(name, getattr(args, name), args.scale, n) for name in "ab")
     return SBM.planted(sizes, p, q, self_loops)
 

@@ -8,8 +8,9 @@ import pytest
 from benchmarks.processes import ROOT
 from gpusbm.cli import main
 from gpusbm.cli.commands import COMMANDS
-from gpusbm.cli.models import model_from
+from gpusbm.cli.models import MODEL_FLAGS, model_from
 from gpusbm.cli.program import EXAMPLES, build_parser
+from gpusbm.studies.sites import sites_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXTS = [EXAMPLES, *(each.EXAMPLES for each in COMMANDS.values())]
@@ -20,7 +21,11 @@ SHOWN = re.findall(r"^(?:\$ |  )?gpusbm (\w+(?: --.*)?)$", "\n".join(TEXTS), re.
 @pytest.mark.parametrize("command", sorted({each for each in SHOWN if "--help" not in each}))
 def test_a_command_that_is_shown_parses_and_states_a_model(command):
     args = build_parser().parse_args(shlex.split(command, comments=True))
-    if re.search("--(n|sizes) ", command) and "--rate" not in command:
+    if command.startswith("sweep"):
+        skipped = []
+        assert sites_of(None, {name: getattr(args, name) for name in MODEL_FLAGS}, skipped)
+        assert skipped == []
+    elif re.search("--(n|sizes) ", command) and "--rate" not in command:
         assert model_from(args).k >= 2
 
 

@@ -70,6 +70,7 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     "trials": integer,
     "collapsed": integer,
     "unconverged": integer,
+    "blind": flag,
     "trimmed_trials": integer,
     "trimmed_nodes": real,
     "estimator": str,

@@ -1,11 +1,10 @@
 """Models crossed with methods: the rows that a sweep is to fill."""
 
 import secrets
-import warnings
 from collections.abc import Sequence
 
 from gpusbm import checks
-from gpusbm.methods.blindness import BLINDNESS, DisassortativeWarning, is_blind
+from gpusbm.methods.blindness import is_blind
 from gpusbm.studies.columns import MOST_SEED, Row
 from gpusbm.studies.counts import Counts
 from gpusbm.studies.points import Entry
@@ -65,9 +64,8 @@ def entries_of(
         except ValueError as error:
             skipped.append(f"At {site.columns['model']}: {error}")
             continue
-        if is_blind(experiment.method, site.model):
-            warnings.warn(BLINDNESS.format(which="`which`"), DisassortativeWarning, stacklevel=3)
         described = site.columns | setting.columns | {"seed": seed}
+        described["blind"] = is_blind(experiment.method, site.model)
         row = store.rows.get(key_of(described))
         counts = Counts.parse(row["counts"]) if row else Counts()
         entries[setting.text] = Entry(experiment, described, counts)

@@ -56,7 +56,7 @@ class Point:
     def rungs(self) -> Iterator[int]:
         """Where rounds end. A precision is tested there only, and they depend on no count, limit
         or clock, so a resumed or extended run stops where an unbroken one would."""
-        growth = 1.3 if self.goal.precision else 2 if self.goal.trials == MAX_TRIALS else 8
+        growth = 1.3 if self.goal.precision else 2 if self.goal.trials == MAX_TRIALS else 16
         rung = self.opening
         while True:
             yield rung

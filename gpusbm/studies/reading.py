@@ -40,7 +40,7 @@ def rows_of(reader: "csv.DictReader[str]", path: str) -> Iterator[Row]:
         )
     odd = sorted(set(header) ^ {*COLUMNS, CHECKSUM})
     for record in reader:
-        if not any(record.values()):
+        if not "".join(map(str, record.values())).strip():
             continue
         version = record["format_version"]
         if version.isdecimal() and int(version) > FORMAT_VERSION and None not in record:

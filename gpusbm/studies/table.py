@@ -74,6 +74,7 @@ class Table(Printable):
         doubts = {
             "have trials that did not converge; raise max_iter": self["unconverged"] > 0,
             "have trials that collapsed, which count toward the rate": self["collapsed"] > 0,
+            "take the largest eigenvalues of a disassortative model; see which": self["blind"],
             "saw no error; that bounds the rate by high, and does not make it 0": self["rate"] == 0,
             "are plain though probes were wanted; fallback says why": self["fallback"] != "",
         }

@@ -2,19 +2,24 @@
 
 import contextlib
 import dataclasses
+import logging
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any
 
-from gpusbm.backends import backend_for
+from gpusbm.backends import Backend, backend_for
 from gpusbm.montecarlo.machine import Machine
+from gpusbm.montecarlo.trials import Job, Runner
 from gpusbm.studies.pieces import Outcome, Piece
 from gpusbm.studies.points import Point, WeighedPoint
 
 AHEAD = 2  # pieces for each thread, so that none waits for its next
 RECOUNT_SECONDS = 5  # workers may join or leave
+
+log = logging.getLogger("gpusbm")
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,30 @@ class Workers:
         return self.executor.submit(Piece.run, piece, self.machine)
 
 
+@dataclass(frozen=True)
+class LocalMachine(Machine):
+    """Its runners give up once the sweep has ended, as a thread cannot be stopped from outside."""
+
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    def runner_for(self, job: Job[Any]) -> Runner[Any]:
+        return super().runner_for(Abandonable(job, self.ended))
+
+
+@dataclass(frozen=True)
+class Abandonable:
+    job: Job[Any]
+    ended: threading.Event
+
+    def trial_bytes(self, backend: Backend) -> float:
+        return self.job.trial_bytes(backend)
+
+    def run_batch(self, backend: Backend, trials: range) -> Any:
+        if self.ended.is_set():
+            raise CancelledError
+        return self.job.run_batch(backend, trials)
+
+
 def workers_for(
     points: Sequence[Point], machine: Machine, scheduler: Any
 ) -> contextlib.AbstractContextManager[Workers]:
@@ -45,7 +74,7 @@ def local_workers(machine: Machine, points: Sequence[Point]) -> Iterator[Workers
         # This also refuses a grid whose last point would not fit, before the night is spent.
         runner = machine.runner_for(max(jobs, key=lambda job: job.trial_bytes(backend)))
         lanes = 1 if isinstance(points[0], WeighedPoint) else runner.workers
-    machine = dataclasses.replace(machine, device=backend.name)
+    machine = LocalMachine(**vars(machine) | {"device": backend.name})
     if lanes > 1:
         cap = machine.max_memory and machine.max_memory / lanes
         machine = dataclasses.replace(machine, threads=1, max_memory=cap)
@@ -53,6 +82,7 @@ def local_workers(machine: Machine, points: Sequence[Point]) -> Iterator[Workers
     try:
         yield Workers(pool, machine, lambda: lanes)
     finally:
+        machine.ended.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
@@ -61,6 +91,8 @@ def dask_workers(machine: Machine, scheduler: Any) -> Iterator[Workers]:
     """Dask runs a lost piece again elsewhere, and gives each result once."""
     try:
         from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError:
         raise ValueError("A scheduler needs Dask. Install gpusbm with its dask extra.") from None
     counted = [0.0, 0]
@@ -83,8 +115,14 @@ def dask_workers(machine: Machine, scheduler: Any) -> Iterator[Workers]:
         stack.callback(executor.shutdown, wait=False)
         # A worker runs as many pieces at once as it has threads.
         machine = dataclasses.replace(machine, threads=machine.threads or 1)
+        if not threads():
+            log.warning("The Dask scheduler has no workers yet. The sweep waits for them.")
         try:
             yield Workers(executor, machine, threads)
+        except (CancelledError, CommClosedError, ClosedClientError) as error:
+            raise OSError(
+                "The Dask scheduler was lost. Start it, and run the sweep again to resume."
+            ) from error
         except KilledWorker as error:
             raise MemoryError(
                 "Several Dask workers died on the same trials, most likely for want of memory. "

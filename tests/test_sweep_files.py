@@ -1,0 +1,231 @@
+"""A sweep's file resumes, extends and merges to what one unbroken run would have written."""
+
+import csv
+import errno
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from benchmarks.processes import environment, module
+from gpusbm import Interrupted, merge_tables, read_table, sweep
+from gpusbm.studies import rounds
+from gpusbm.studies.counts import Counts
+from gpusbm.studies.rows import derived
+
+GRID = {"n": 120, "k": 2, "a": [3, 4], "b": 1, "scale": "log", "device": "cpu"}
+STUDY = GRID | {"method": "trimmed,centered", "tau": "auto,16", "seed": 10**15 - 1, "trials": 40}
+VERSION_1 = Path(__file__).with_name("data") / "sweep-version-1.csv"
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sweep") / "unbroken.csv"
+    sweep(**STUDY, out=path)
+    return path
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.csv"
+
+
+def test_the_file_holds_the_table_and_pandas_reads_it_as_it_is(out):
+    table = sweep(**STUDY, out=out)
+    frame = pd.read_csv(out).set_index(["a", "setting"])
+    for row in table.rows:
+        assert row in read_table(out).rows
+        found = frame.loc[row["a"], row["setting"]]
+        assert (found.seed, found.trials, found.self_loops) == (10**15 - 1, 40, False)
+        assert found.rate == pytest.approx(row["rate"], rel=1e-12)
+    assert table.to_pandas()["rate"].tolist() == [row["rate"] for row in table.rows]
+
+
+@pytest.mark.parametrize(
+    "first", [{"trials": 7}, {"a": 4}, {"method": "trimmed", "tau": "auto", "trials": 25}]
+)
+def test_more_trials_points_or_methods_extend_the_file(first, unbroken, out):
+    sweep(**STUDY | first, out=out)
+    sweep(**STUDY | {"seed": None}, out=out)
+    assert out.read_bytes() == unbroken.read_bytes()
+
+
+def test_a_precision_stops_a_broken_run_where_it_stops_an_unbroken_one(out):
+    def interrupt(done, planned):
+        raise KeyboardInterrupt
+
+    study = STUDY | {"trials": None, "precision": 0.1}
+    with pytest.raises(Interrupted):
+        sweep(**study, out=out, progress=interrupt)
+    sweep(**study | {"precision": 0.3}, out=out)
+    sweep(**study | {"trials": 61}, out=out, batch_size=5)
+    whole = sweep(**study)
+    assert len(set(whole["trials"])) > 2
+    assert sweep(**study, out=out).rows == whole.rows
+
+
+def test_another_option_adds_rows_and_keeps_the_old(unbroken, out):
+    shutil.copy(unbroken, out)
+    for change in {"tol": 0.01}, {"max_iter": 4}, {"self_loops": True}, {"estimator": "auto"}:
+        assert set(sweep(**STUDY | change | {"trials": 2}, out=out)["trials"]) == {2}
+    rows = read_table(out).rows
+    assert len(rows) == 30
+    assert all(row in rows for row in read_table(unbroken).rows)
+
+
+def test_a_new_first_method_is_compared_with_the_one_that_the_file_has(out):
+    sweep(**GRID, tau=16, trials=9, out=out)
+    table = sweep(**GRID, tau=[14, 16], trials=9, out=out)
+    assert table["baseline"].tolist() == ["trimmed tau=16", ""] * 2
+    assert table["difference"][0] == pytest.approx(table["rate"][0] - table["rate"][1])
+
+
+def parts(folder, *changes):
+    paths = [folder / f"part-{at}.csv" for at in range(len(changes))]
+    for path, change in zip(paths, changes, strict=True):
+        sweep(**STUDY | change, out=path)
+    return paths
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [{"shard": (1, 2)}, {"shard": (0, 2)}],
+        [{"first_trial": 30, "trials": 10}, {"trials": 5}, {"first_trial": 5, "trials": 25}],
+        [{"trials": 10}, {"trials": 30}, {"first_trial": 30, "trials": 10}],
+    ],
+)
+def test_parts_merge_to_the_whole_however_often_they_are_given(changes, unbroken, out):
+    paths = parts(out.parent, *changes)
+    for _ in range(2):
+        merge_tables([*paths, *paths], out)
+        assert out.read_bytes() == unbroken.read_bytes()
+
+
+def test_a_sweep_fills_the_gap_that_a_lost_part_left(unbroken, out):
+    merge_tables(parts(out.parent, {"trials": 5}, {"first_trial": 20, "trials": 10}), out)
+    sweep(**STUDY, out=out)
+    assert out.read_bytes() == unbroken.read_bytes()
+
+
+def test_parts_that_overlap_in_part_are_refused(out):
+    paths = parts(out.parent, {"trials": 10}, {"first_trial": 8, "trials": 10})
+    with pytest.raises(ValueError, match="trials 8 to 9 would count twice"):
+        merge_tables(paths, out)
+    assert not out.exists()
+
+
+def test_rows_of_two_seeds_stay_apart(out):
+    assert len(merge_tables(parts(out.parent, {"seed": 1}, {"seed": 2}), out)) == 12
+    for seed in None, 3:
+        with pytest.raises(ValueError, match="run with seed 1 and 2"):
+            sweep(**STUDY | {"seed": seed}, out=out)
+
+
+def as_r_writes(source, target):
+    """Row names, quoted text, NA, and numbers to 15 digits."""
+    frame = pd.read_csv(source)
+    frame.to_csv(target, na_rep="NA", float_format="%.14e", lineterminator="\r\n")
+
+
+def as_pandas_writes(source, target):
+    pd.read_csv(source).iloc[::-1, ::-1].to_csv(target, index=False, encoding="utf-8-sig")
+
+
+@pytest.mark.parametrize("save", [as_r_writes, as_pandas_writes])
+def test_a_file_saved_again_with_its_values_resumes(save, unbroken, out):
+    save(parts(out.parent, {"trials": 11})[0], out)
+    sweep(**STUDY, out=out)
+    assert out.read_bytes() == unbroken.read_bytes()
+
+
+def edited(change, **options):
+    return lambda path: change(pd.read_csv(path)).to_csv(index=False, **options).encode()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: b"source,target\n1,2\n", "not a sweep's file"),
+        (lambda path: b"\x89PNG\r\n", "not CSV in UTF-8"),
+        (lambda path: path.read_bytes()[:-40], "line 7"),
+        (edited(lambda frame: frame, sep=";"), "not a sweep's file"),
+        (edited(lambda frame: frame.round(4)), "line 2 does not match its checksum"),
+        (edited(lambda frame: frame.assign(seed="1E+15")), "line 2 does not match"),
+        (edited(lambda frame: frame.assign(trials=80)), "line 2 does not match"),
+        (edited(lambda frame: frame.assign(rate="2%")), "'2%' is no value of rate"),
+        (edited(lambda frame: frame.assign(remark="mine")), "no sweep writes, 'remark'"),
+        (edited(lambda frame: frame.drop(columns="counts")), "lacks the column 'counts'"),
+        (edited(lambda frame: frame.assign(format_version=2, new=1)), "Upgrade gpusbm"),
+    ],
+)
+def test_any_other_file_is_refused_and_left_untouched(damage, message, unbroken, out):
+    out.write_bytes(content := damage(unbroken))
+    with pytest.raises(ValueError, match=message):
+        sweep(**STUDY, out=out)
+    with pytest.raises(ValueError, match=message):
+        merge_tables([unbroken], out)
+    assert out.read_bytes() == content
+
+
+def test_version_1_opens_and_its_rows_are_recognised(out):
+    shutil.copy(VERSION_1, out)
+    with VERSION_1.open(newline="") as file:
+        written = [float(record["rate"]) for record in csv.DictReader(file)]
+    rows = read_table(out).rows
+    assert [row["rate"] for row in rows] == written
+    for row in rows:
+        close = {k: pytest.approx(v, rel=1e-9) for k, v in row.items() if isinstance(v, float)}
+        assert derived(row, Counts.parse(row["counts"])) == row | close
+    table = sweep(**STUDY | {"seed": None, "a": 3, "trials": 1}, out=out)
+    assert table["trials"].tolist() == [40] * 3
+    assert out.read_bytes() == VERSION_1.read_bytes()
+
+
+def test_a_full_disk_leaves_the_last_save(unbroken, out, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    shutil.copy(unbroken, out)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"Cannot write .* has room"):
+        sweep(**STUDY | {"trials": 50}, out=out)
+    assert out.read_bytes() == unbroken.read_bytes()
+    assert not list(out.parent.glob(".*.part"))
+
+
+def test_finished_work_is_saved_while_a_slow_trial_runs(out, monkeypatch):
+    monkeypatch.setattr(rounds, "SAVE_SECONDS", 0.01)
+    calls = []
+
+    def waits_for_the_file(graph, k):
+        calls.append(len(calls) == 0 or appears(out))
+        return graph.degrees % 2
+
+    sweep(**GRID, method=waits_for_the_file, trials=1, threads=1, out=out)
+    assert calls == [True, True]
+
+
+def appears(path, patience=120):
+    end = time.monotonic() + patience
+    while not path.exists() and time.monotonic() < end:
+        time.sleep(0.01)
+    return path.exists()
+
+
+def test_a_killed_sweep_kept_out_other_writers_and_resumes_exactly(out):
+    flags = "--n 120 --k 2 --a 3,4 --b 1 --scale log --seed 1 --device cpu --threads 1 --trials 1e8"
+    command = module("gpusbm", "sweep", *flags.split(), "--out", out)
+    with subprocess.Popen(command, env=environment()) as child:
+        try:
+            assert appears(out)
+            with pytest.raises(OSError, match="Another sweep is writing"):
+                sweep(**GRID, trials=1, out=out)
+        finally:
+            child.kill()
+    trials = int(read_table(out)["trials"].max()) + 10
+    assert sweep(**GRID, trials=trials, out=out).rows == sweep(**GRID, trials=trials, seed=1).rows
