@@ -131,10 +131,12 @@ class Runner(Generic[Outcome]):
         backend: Backend,
         batch_size: int | None = None,
         max_memory: float | None = None,
+        granted: float | None = None,  # bytes known to be free; asking is slow beside a small job
     ) -> None:
         self.experiment, self.backend = experiment, backend
         each = experiment.trial_bytes(backend)
-        room = max(int(0.9 * backend.require_memory(each, "One trial", max_memory) / each), 1)
+        self.memory = granted or backend.require_memory(each, "One trial", max_memory)
+        room = max(int(0.9 * self.memory / each), 1)
         self.workers = min(backend.workers, room) if each < SHARED_GRAPH_BYTES else 1
         fastest = max(int(backend.batch_bytes() / each), 1)
         self.batch_size = min(batch_size or fastest, room // self.workers)

@@ -40,10 +40,12 @@ class Workers:
 class LocalMachine(Machine):
     """Its runners give up once the sweep has ended, as a thread cannot be stopped from outside."""
 
+    granted: float | None = None  # each thread's share of the memory
     ended: threading.Event = field(default_factory=threading.Event)
 
     def runner_for(self, job: Job[Any]) -> Runner[Any]:
-        return super().runner_for(Abandonable(job, self.ended))
+        job, backend = Abandonable(job, self.ended), backend_for(self.device, self.threads)
+        return Runner(job, backend, self.batch_size, self.max_memory, self.granted)
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,7 @@ def local_workers(machine: Machine, points: Sequence[Point]) -> Iterator[Workers
         lanes = 1 if isinstance(points[0], WeighedPoint) else runner.workers
     machine = LocalMachine(**vars(machine) | {"device": backend.name})
     if lanes > 1:
-        cap = machine.max_memory and machine.max_memory / lanes
-        machine = dataclasses.replace(machine, threads=1, max_memory=cap)
+        machine = dataclasses.replace(machine, threads=1, granted=runner.memory / lanes)
     pool = ThreadPoolExecutor(lanes, "gpusbm")
     try:
         yield Workers(pool, machine, lambda: lanes)
