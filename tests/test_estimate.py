@@ -164,3 +164,14 @@ def test_the_wide_basin_of_a_wrong_split_catches_no_trial(device, sizes, a, b):
     """Most random starts cut the large block in two here, though the true split is lower."""
     result = estimate(sparse_model(sizes, a, b), "trimmed", "plain", 300, seed=1, device=device)
     assert result.collapsed == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "given"), [("oracle", {"ties": "half"}), ("trimmed+refine", {"tau": np.inf})]
+)
+def test_the_reported_options_repeat_the_run(method, given):
+    first = estimate(SMALL, method, "plain", 20, seed=1, device="cpu", **given)
+    options = json.loads(json.dumps(first.options, allow_nan=False))
+    assert given.keys() < options.keys()
+    again = estimate(SMALL, method, "plain", 20, seed=1, device="cpu", **options)
+    assert np.array_equal(again.errors, first.errors)

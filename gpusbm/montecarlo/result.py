@@ -1,5 +1,6 @@
 """An estimated error rate, with its evidence."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpusbm.methods import Method
 from gpusbm.methods.blindness import is_blind
+from gpusbm.methods.custom import Custom
 from gpusbm.model import SBM
 from gpusbm.montecarlo.intervals import rate_interval, share_interval
 from gpusbm.montecarlo.readings import Rate
@@ -40,6 +42,7 @@ class Estimate(Printable):
     seed: int
     device: str
     method: str
+    options: dict[str, Any]  # those of the method and the solver, defaults included
     estimator: str  # the one that gave the rate: "plain" or "tilted"
     fallback: str | None  # why it is plain, if probes were wanted
     effective_sample_size: float  # the equally weighted errors that the rate rests on
@@ -85,6 +88,7 @@ class Estimate(Printable):
             seed=experiment.seed,
             device=device,
             method=experiment.method.name,
+            options=options_of(experiment),
             estimator="tilted" if tilted else "plain",
             fallback=fallback,
             effective_sample_size=found.effective_sample_size,
@@ -112,6 +116,18 @@ class Estimate(Printable):
             f"trials={self.trials}, collapsed={self.collapsed}, unconverged={self.unconverged}, "
             f"method={self.method!r}, estimator={self.estimator!r}, seed={self.seed})"
         )
+
+
+def options_of(experiment: Experiment) -> dict[str, Any]:
+    """The keywords of `estimate` that decide a trial's outcome, as JSON can hold them."""
+    method = getattr(experiment.method, "first", experiment.method)  # of a method in two stages
+    options: dict[str, Any] = {"tol": experiment.solver.tol, "max_iter": experiment.solver.max_iter}
+    for field in () if isinstance(method, Custom) else dataclasses.fields(method):  # type: ignore[arg-type]
+        value = getattr(method, field.name)
+        if isinstance(value, str | float | int | np.number):
+            plain = np.asarray(value).item()
+            options[field.name] = "inf" if plain == np.inf else plain
+    return options
 
 
 def highest_rate(kind: type[Method], k: int) -> float:

@@ -49,9 +49,10 @@ def estimate_sheet(result: Estimate, notes: Sequence[str]) -> Sheet:
         f"{result.probes:,}, worth {result.effective_sample_size:,.0f} errors; "
         f"{result.bias_allowance:.1%} allowed for their bias"
     )
+    ties = f" with ties={result.options['ties']}" if "ties" in result.options else ""
     fields = {
         "model": describe(result.model),
-        "method": f"{result.method}, {result.estimator} estimator",
+        "method": f"{result.method}{ties}, {result.estimator} estimator",
         "rate": f"{rate}  ({interval})",
         "exact recovery": f"{result.exact_recovery:.6g}  (95% interval "
         f"{result.exact_recovery_low:.6g} to {result.exact_recovery_high:.6g})",
