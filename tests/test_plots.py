@@ -101,6 +101,24 @@ def test_a_derived_axis_is_followed_along_the_parameter_that_moves_it(ax):
     assert legend(plot_rate(Table(rows), "p", ax=ax, theory=[])) == ["b = 1", "b = 2", "b = 3"]
 
 
+def test_a_sweep_of_the_tolerance_is_one_series_though_max_iter_follows_it(ax):
+    table = Table(row(4, tol=tol, max_iter=steps) for tol, steps in [(1e-2, 320), (1e-4, 3200)])
+    assert drawn(plot_rate(table, ax=ax))["measured"] == [[1e-4, 1e-3], [1e-2, 1e-3]]
+
+
+def test_general_matrices_are_set_in_order_by_j_min(ax):
+    unstated = dict.fromkeys(["a", "b", "scale", "p", "q"])
+    plot_rate(Table(row(a) | unstated for a in (6, 4)), ax=ax)
+    assert drawn(ax)["measured"] == [[2, 1e-3], [3, 1e-3]]
+    assert "model varies along a series" in ax.get_title()
+
+
+def test_models_that_no_column_tells_apart_are_numbered(ax):
+    unstated = dict.fromkeys(["a", "b", "scale", "p", "q", "j_min"])
+    plot_rate(Table(row(a) | unstated for a in (6, 4)), ax=ax)
+    assert legend(ax) == ["model = no. 1", "model = no. 2"]
+
+
 def test_a_tau_that_is_no_number_is_a_level(ax):
     table = Table([row(4, tau=10.0), row(4, tau=12.0), row(4, rate=0.25)])
     lines = drawn(plot_rate(table, ax=ax))
@@ -115,9 +133,14 @@ def test_methods_alone_are_set_side_by_side(ax):
 
 
 def test_doubtful_and_tilted_points_are_declared(ax):
-    rows = [row(4, unconverged=1), row(5, trials=1, low=0.0), row(6, estimator="tilted")]
+    rows = [
+        row(4, unconverged=1, blind=True),
+        row(5, trials=1, low=0.0),
+        row(6, estimator="tilted"),
+    ]
     plot_rate(Table(rows), ax=ax)
     assert "did not converge are in 1 of 3" in ax.get_title()
+    assert "eigenvalues are ignored in 1 of 3" in ax.get_title()
     assert "no interval, in 1 of 3" in ax.get_title()
     assert [bar[0, 0] for bar in ax.collections[0].get_segments()] == [4, 6]
     assert drawn(ax)["tilted"] == [[6, 1e-3]]
@@ -159,6 +182,15 @@ def test_a_phase_diagram_has_each_share_in_its_cell_and_true_thresholds(ax):
     for probs in spectral * math.log(1000) / 1000:
         j_min = theory.j_min(SBM.planted([500, 500], *probs))
         assert j_min == pytest.approx(math.log(1000), rel=1e-3)
+
+
+def test_off_the_log_scale_the_information_limit_allows_for_dense_edges(ax):
+    rows = [row(a, b, scale="sparse") for a in (300.0, 600.0) for b in (200.0, 300.0)]
+    plot_phase(Table(rows), ax=ax)
+    p, q = ax.lines[0].get_xydata().T / 1000
+    renyi = -2 * np.log(np.sqrt(p * q) + np.sqrt((1 - p) * (1 - q)))
+    assert_allclose(500 * renyi, math.log(1000), rtol=2e-3)
+    assert legend(ax)[0] == "information limit"
 
 
 def test_a_phase_diagram_never_hides_one_row_behind_another(ax):

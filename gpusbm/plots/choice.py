@@ -49,6 +49,7 @@ def kind_for(table: Table) -> str:
 
 def phase_panels(table: Table, x: str | None = None, y: str | None = None) -> "Figure":
     """A phase diagram for each value of whatever else varies, such as the method."""
+    table = series.drawable(table)
     x, y = phase_axes(table, x, y)
     apart = series.others(table, x, y)
     parts = series.split(table, apart)

@@ -28,14 +28,19 @@ def j_min_ratio(model: SBM) -> float:
     return theory.j_min(model) / math.log(model.n)
 
 
+def information_ratio(model: SBM) -> float:
+    return theory.chernoff_information(model) / math.log(model.n)
+
+
 def plot_phase(
     table: Table, x: str | None = None, y: str | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw the share of trials with no error, with a cell for each row.
 
-    Where one axis is a or p, two curves are added. Past the information limit,
-    `theory.chernoff_hellinger` = 1, exact recovery is possible as n grows; for two equal blocks
-    that is |√a − √b| = √2. Past J_min = log n, exp(−J_min) is under one node in a graph.
+    Where one axis is a or p, two curves are added. Past the information limit, exact recovery is
+    possible as n grows. On the log scale that is `theory.chernoff_hellinger` = 1, which for two
+    equal blocks is |√a − √b| = √2; otherwise it is `theory.chernoff_information` = log n.
+    Past J_min = log n, exp(−J_min) is under one node in a graph.
 
     Parameters
     ----------
@@ -54,7 +59,7 @@ def plot_phase(
     >>> plot_phase(table, ax=Figure().subplots()).get_ylabel()
     'b, in units of log(n)/n'
     """
-    series.require_rows(table)
+    table = series.drawable(table)
     x, y = phase_axes(table, x, y)
     if apart := series.others(table, x, y):
         raise ValueError(
@@ -128,10 +133,13 @@ def draw_thresholds(ax: "Axes", table: Table, x: str, y: str, spans: dict[str, F
     information: dict[str, Any] = {"color": COLOURS[1], "lw": 2, "path_effects": [outline]}
     spectral: dict[str, Any] = {"color": "black", "lw": 1.3, "ls": "--"}
     halves = all(series.sizes_of(row) == [row["n"] / 2] * 2 for row in rows)
-    limit = "information limit" + r", $|\sqrt{a}-\sqrt{b}|=\sqrt{2}$" * (halves and solved == "a")
+    # The classical limit takes edges to be rare, and dense graphs are recovered well short of it.
+    on_log = rows[0]["scale"] == "log"
+    divergence = theory.chernoff_hellinger if on_log else information_ratio
+    limit = "information limit" + r", $|\sqrt{a}-\sqrt{b}|=\sqrt{2}$" * (halves and on_log)
     for measure, end, label, style in (
-        (theory.chernoff_hellinger, 1, limit, information),
-        (theory.chernoff_hellinger, 0, None, information),  # its branch with p < q
+        (divergence, 1, limit, information),
+        (divergence, 0, None, information),  # its branch with p < q
         (j_min_ratio, 1, r"$J_\mathrm{min}=\log n$", spectral | {"path_effects": [outline]}),
     ):
         curve = {

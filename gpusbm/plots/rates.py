@@ -59,8 +59,8 @@ def plot_rate(
     >>> plot_rate(table, ax=Figure().subplots()).get_xlabel()
     'a, in units of 1/n'
     """
-    series.require_rows(table)
-    x = checks.one_of("x", x or [*series.axes_of(table), "method"][0], COLUMNS)
+    table = series.drawable(table)
+    x = checks.one_of("x", x or series.usual_axis(table), COLUMNS)
     ax = draw(
         ax, table, x, theory, View("misclustering rate", lambda rates, _: rates, "upper", "v")
     )
@@ -94,7 +94,7 @@ def plot_exponent(
     >>> plot_exponent(table, ax=Figure().subplots()).get_ylabel()
     '−log(rate)'
     """
-    series.require_rows(table)
+    table = series.drawable(table)
     usable = series.numbers(table, "j_min") > 0
     if not usable.any():
         raise ValueError("No row has a finite J_min above 0. Draw the rate instead.")

@@ -23,7 +23,8 @@ USUAL = {  # not worth a place in a title
 UNITS = {"sparse": "1/n", "log": "log(n)/n"}
 
 
-def require_rows(table: object) -> None:
+def drawable(table: object) -> Table:
+    """The table, with its models numbered in order, once: their text is too long for a legend."""
     if not isinstance(table, Table):
         raise TypeError(
             f"table is a {type(table).__name__}, not a Table. Give what sweep or read_table "
@@ -31,6 +32,9 @@ def require_rows(table: object) -> None:
         )
     if not len(table):
         raise ValueError("The table has no rows, so there is nothing to draw. Give one with some.")
+    models = enumerate(dict.fromkeys(row["model"] for row in table.rows), 1)
+    names = {text: text if text.startswith("no. ") else f"no. {place}" for place, text in models}
+    return Table(row | {"model": names[row["model"]]} for row in table.rows)
 
 
 def split(table: Table, names: Iterable[str]) -> list[Table]:
@@ -87,20 +91,31 @@ def varying(table: Table) -> list[str]:
 
 
 def followers(table: Table, name: str) -> list[str]:
-    """The model's parameters that move in step with this one, as b does in a list with b = a/4."""
+    """What moves in step with this parameter, as b does in a list with b = a/4, but no method."""
     return [
         other
         for other in varying(table)
         if other != name
-        and other in MODEL
+        and (other in MODEL or (name, other) == ("tol", "max_iter"))
         and count(table, name) == count(table, other) == count(table, name, other)
     ]
 
 
 def axes_of(table: Table) -> list[str]:
     """The parameters that could go along an axis, those with the most values first."""
-    names = sorted(set(AXES) & set(varying(table)), key=lambda n: (-count(table, n), AXES.index(n)))
+    gapped = {name for name in MODEL if any(row[name] is None for row in table.rows)}
+    names = sorted(
+        set(AXES) & set(varying(table)) - gapped, key=lambda n: (-count(table, n), AXES.index(n))
+    )
     return [n for i, n in enumerate(names) if not set(followers(table, n)) & set(names[:i])]
+
+
+def usual_axis(table: Table) -> str:
+    """Models that differ in no number, as general matrices do, are set in order by J_min."""
+    by_theory = {"sizes", "model"} & set(varying(table)) and np.isfinite(
+        numbers(table, "j_min")
+    ).all()
+    return [*axes_of(table), "j_min" if by_theory else "method"][0]
 
 
 def others(table: Table, *drawn: str) -> list[str]:
@@ -111,7 +126,7 @@ def others(table: Table, *drawn: str) -> list[str]:
 
 def path_for(table: Table, x: str) -> str:
     """The parameter that a curve runs along, when the axis may be a result such as J_min."""
-    if x in varying(table):
+    if x in varying(table) or count(table, x) == 1:
         return x
 
     def cost(name: str) -> tuple[bool, int]:
@@ -119,7 +134,9 @@ def path_for(table: Table, x: str) -> str:
         curves = count(table, *rest)
         return count(table, x, *rest) == curves, curves  # first, x must move along some curve
 
-    return min([*axes_of(table), x], key=cost)
+    return min(
+        axes_of(table) or [n for n in ("sizes", "model") if n in varying(table)] or [x], key=cost
+    )
 
 
 def in_words(table: Table, names: Sequence[str]) -> str:
@@ -155,6 +172,8 @@ def remarks(table: Table, drawn: Sequence[str]) -> Iterator[str]:
     of_all = f"of {len(table):,} points"
     if unconverged := np.count_nonzero(table["unconverged"]):
         yield f"trials that did not converge are in {unconverged:,} {of_all}"
+    if blind := sum(bool(row["blind"]) for row in table.rows):
+        yield f"negative eigenvalues are ignored in {blind:,} {of_all}"
     if lone := np.count_nonzero(table["trials"] == 1):
         yield f"one trial, and so no interval, in {lone:,} {of_all}"
 

@@ -12,7 +12,6 @@ from gpusbm.cli.parsing import given, whole
 from gpusbm.plots.canvas import new_figure
 from gpusbm.plots.choice import kind_for, phase_panels, selected
 from gpusbm.plots.curves import CURVES
-from gpusbm.plots.series import require_rows
 from gpusbm.plots.spectra import COUNT
 from gpusbm.studies.reading import read_table
 
@@ -110,8 +109,7 @@ def options_for(kind: str, args: Namespace) -> dict[str, Any]:
 
 
 def sweep_figure(args: Namespace) -> "tuple[str, Figure]":
-    require_rows(table := read_table(args.file))
-    table = selected(table, args.where or [])
+    table = selected(read_table(args.file), args.where or [])
     hinted = "phase" if args.y else "rate" if given(args, "x", "theory") else None
     kind = args.kind or hinted or kind_for(table)
     options = options_for(kind, args)
