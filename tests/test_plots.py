@@ -197,7 +197,7 @@ def test_a_phase_diagram_never_hides_one_row_behind_another(ax):
     table = Table(grid() + grid(method="centered", tau=None))
     with pytest.raises(ValueError, match="differ in method as well as a and b"):
         plot_phase(table, ax=ax)
-    titles = [each.get_title() for each in phase_panels(table).axes]
+    titles = [each.get_title() for each in phase_panels(table).axes if each.get_title()]
     assert ["centered" in title for title in titles] == [False, True]
 
 

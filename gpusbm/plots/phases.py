@@ -49,7 +49,7 @@ def plot_phase(
     x, y : str, optional
         By default the two parameters with the most values.
     ax : matplotlib Axes, optional
-        By default those of a new figure. They are returned, and hold the colour bar.
+        By default those of a new figure. They are returned, and give up room for a colour bar.
 
     Examples
     --------
@@ -79,8 +79,7 @@ def plot_phase(
     mesh = ax.pcolormesh(across, up, shares, cmap="cividis", vmin=0, vmax=1, rasterized=True)
     fewest, most = table["trials"].min(), table["trials"].max()
     trials = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    bar = ax.inset_axes((1.03, 0, 0.04, 1))
-    ax.figure.colorbar(mesh, cax=bar, label=f"exact recovery: share of {trials} trials")
+    ax.figure.colorbar(mesh, ax=ax, pad=0.03, label=f"exact recovery: share of {trials} trials")
     draw_thresholds(ax, table, x, y, {x: across, y: up})
     for axis, values, set_scale in (ax.xaxis, xs, ax.set_xscale), (ax.yaxis, ys, ax.set_yscale):
         if series.is_geometric(values):

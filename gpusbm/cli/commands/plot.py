@@ -83,7 +83,8 @@ def run(args: Namespace) -> None:
             figure.savefig(file, format=suffix, dpi=DPI)
     except (ImportError, NotConverged) as error:
         raise ValueError(str(error)) from None
-    titles = [ax.get_title().replace(",\n", ", ").replace("\n", "; ") for ax in figure.axes]
+    titled = filter(None, (ax.get_title() for ax in figure.axes))  # a colour bar has none
+    titles = [title.replace(",\n", ", ").replace("\n", "; ") for title in titled]
     if args.json:
         print_json({"kind": kind, "titles": titles, "out": str(args.out)})
     else:
