@@ -34,6 +34,7 @@ def test_defaults_survive_the_hubs_of_a_very_sparse_model(device):
     result = estimate(sparse_model([500_000] * 2, 10, 3), trials=2, seed=1, device=device)
     assert result.errors.max() < 270_000
     assert result.trimmed_trials > 0
+    assert result.collapsed == 0
 
 
 @pytest.mark.large

@@ -31,7 +31,7 @@ class Estimate(Printable):
     exact_recovery_low: float
     exact_recovery_high: float
     block_rates: NDArray[np.float64]  # (k,)
-    collapsed: int  # trials in which some block was found hardly better than by guessing
+    collapsed: int  # trials that lost a block, or were hardly better than guessing
     blind: bool  # the blocks show in negative eigenvalues, which the method does not look at
     unconverged: int  # trials scored on eigenvectors that had not reached the tolerance
     tau: float  # the lowest that a trial used; infinite if none set a limit

@@ -22,7 +22,7 @@ from gpusbm.montecarlo.readings import Readings
 from gpusbm.montecarlo.scoring import block_errors, contingency, right_labels
 from gpusbm.spectral.lanczos import Solver
 
-# A trial has collapsed when some block is found hardly better than by guessing.
+# A trial has collapsed when its labels are hardly better than guesses, or some block's no better.
 COLLAPSE = 0.75  # of the share that guessing gets wrong
 SHARED_GRAPH_BYTES = 64 << 20  # larger graphs are run one at a time, by all the threads
 
@@ -92,7 +92,10 @@ class Experiment:
         tables = contingency(batch.backend, labels, sizes, clusters)
         right = right_labels(tables, self.method.relabelled)
         errors = block_errors(tables, right)
-        collapsed = (errors > COLLAPSE * (1 - 1 / k) * sizes).any(axis=1)
+        guessing = (1 - 1 / k) * sizes
+        collapsed = (errors > guessing).any(axis=1) | (
+            errors.sum(axis=1) > COLLAPSE * guessing.sum()
+        )
         return Scored(embedding, labels, right, errors, collapsed)
 
     def run_batch(self, backend: Backend, trials: range) -> Tally:

@@ -38,8 +38,8 @@ def caveats(
         yield f"No error was seen. That does not make the rate 0{bound}."
     if result.collapsed:
         yield (
-            f"{result.collapsed:,} {of_all} collapsed: some block was found hardly better than "
-            "by guessing. They count toward the rate."
+            f"{result.collapsed:,} {of_all} collapsed: they lost a block, or did hardly better "
+            "than guessing. They count toward the rate."
         )
     if result.unconverged:
         yield (
