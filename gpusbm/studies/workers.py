@@ -76,7 +76,7 @@ def local_workers(machine: Machine, points: Sequence[Point]) -> Iterator[Workers
         # This also refuses a grid whose last point would not fit, before the night is spent.
         runner = machine.runner_for(max(jobs, key=lambda job: job.trial_bytes(backend)))
         lanes = 1 if isinstance(points[0], WeighedPoint) else runner.workers
-    machine = LocalMachine(**vars(machine) | {"device": backend.name})
+    machine = LocalMachine(backend.name, machine.threads, machine.batch_size, machine.max_memory)
     if lanes > 1:
         machine = dataclasses.replace(machine, threads=1, granted=runner.memory / lanes)
     pool = ThreadPoolExecutor(lanes, "gpusbm")
