@@ -15,7 +15,7 @@ from gpusbm.studies.pieces import Comparison, Outcome, Piece, WholeRun
 from gpusbm.studies.rows import Summary, derived, key_of
 from gpusbm.studies.store import Store
 
-PIECE_SECONDS = 0.4  # a piece's trials are lost together
+PIECE_SECONDS = 0.9  # long beside a Dask task's overhead, and short enough to lose
 OPENING = 5000  # a first round is this many times less work than a run's patience
 
 

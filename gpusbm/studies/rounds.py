@@ -10,7 +10,7 @@ from gpusbm.studies.points import Point
 from gpusbm.studies.store import Store
 from gpusbm.studies.workers import Workers
 
-SAVE_SECONDS = 1.5  # with a piece's time, the most that a crash loses
+SAVE_SECONDS = 1.0  # with a piece's time, the most that a crash loses
 
 
 class Rounds:
