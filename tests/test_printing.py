@@ -44,6 +44,27 @@ def test_a_printed_estimate_names_no_precision_that_it_does_not_know():
     assert "short of confirming the precision," in str(dataclasses.replace(result, stopped="limit"))
 
 
+def test_an_interval_that_rare_collapses_would_break_says_so():
+    # One graph in 200 collapses, which makes the rate 0.002.
+    model = SBM([300, 20], [[0.1, 0.002], [0.002, 0.6]])
+    result = gpusbm.estimate(model, estimator="plain", trials=32, seed=2, device="cpu")
+    assert result.high < 0.001
+    assert "to add 0.054 to the rate" in str(result)  # (1 − 0.025^(1/32))/2
+    clear = dataclasses.replace(result, model=SBM.planted([160, 160], 0.5, 0.1))
+    assert "to the rate" not in str(clear)
+
+
+def test_an_estimate_that_trimming_may_have_ruined_says_so():
+    model = SBM([3000, 30], [[0.003, 0.02], [0.02, 0.3]])
+    trimmed, whole = (
+        gpusbm.estimate(model, estimator="plain", trials=2, seed=1, tau=tau, device="cpu")
+        for tau in ("auto", np.inf)
+    )
+    assert whole.rate < 0.001
+    assert "Compare with `tau` inf" in str(trimmed)
+    assert "Compare with" not in str(whole)
+
+
 def test_a_clustering_prints_its_sizes_and_not_its_arrays(device):
     found = gpusbm.cluster(cliques(7, 5), 2, "trimmed", tau=9, device=device)
     fields = dict(parsed(found)[0])

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from gpusbm.methods.blindness import BLINDNESS
+from gpusbm.model import DCSBM
+from gpusbm.montecarlo.intervals import share_interval
 from gpusbm.montecarlo.result import Estimate
+from gpusbm.theory.prediction import MAX_BLOCKS, clears_bulk
 
 
 def caveats(
@@ -34,8 +37,15 @@ def caveats(
     if result.trials == 1:
         yield "One trial shows no variation, so it gives no interval. Run two or more."
     if result.rate == 0:
-        bound = f": it is below {result.high:.3g} at 95% confidence" if result.trials > 1 else ""
+        bound = f": it is below {result.high:.3g} at 95% confidence, if no whole graph can fail"
+        bound = bound if result.trials > 1 else ""
         yield f"No error was seen. That does not make the rate 0{bound}."
+    if unseen := unseen_collapses(result):
+        yield (
+            "λ_k is near the noise bulk, where a whole graph may collapse now and then. "
+            f"{result.trials:,} trials without a collapse leave room for enough of them to add "
+            f"{unseen:.2g} to the rate, which the interval does not cover. Run more trials."
+        )
     if result.collapsed:
         yield (
             f"{result.collapsed:,} {of_all} collapsed: they lost a block, or did hardly better "
@@ -52,6 +62,22 @@ def caveats(
             f"{result.trimmed_trials:,} {of_all} were trimmed, losing the edges of {each:,.1f} "
             f"nodes on average. The lowest tau was {result.tau:g}."
         )
+        if result.collapsed and result.options.get("tau") == "auto":
+            yield (
+                "The nodes of a small block of high degree look like hubs, and trimming them "
+                f"loses the block. Compare with {spell('tau')} inf, which trims nothing."
+            )
+
+
+def unseen_collapses(result: Estimate) -> float:
+    """What collapses too rare to have shown could add, where they threaten and would matter."""
+    model = result.model
+    plain = result.estimator == "plain" and result.trials > 1 and not result.collapsed
+    spectral = result.method == "trimmed" and result.options.get("which") == "largest"
+    if not (plain and spectral and 1 < model.k <= MAX_BLOCKS) or isinstance(model, DCSBM):
+        return 0.0
+    unseen = share_interval(0, result.trials)[1] * (1 - 1 / model.k)
+    return unseen if unseen > result.high and not clears_bulk(model) else 0.0
 
 
 def shortfall(result: Estimate, aim: str, trials: str) -> str:

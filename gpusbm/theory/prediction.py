@@ -110,7 +110,9 @@ def _checked_pairs(model: SBM) -> tuple[list[int], list[int]]:
     """The distinct ordered pairs, if the model is one that the expansion covers."""
     if model.k > MAX_BLOCKS:
         raise _withheld(f"The prediction covers at most {MAX_BLOCKS} blocks")
-    _check_clearance(model)
+    if not clears_bulk(model):
+        weakest, edge = population_eigenpairs(model).values[-1], bulk_edge(model)
+        raise _withheld(f"λ_k={weakest:.3g} is too near the noise bulk, which ends near {edge:.3g}")
     if model.sizes.min() < MIN_BLOCK:
         raise _withheld(f"A block of under {MIN_BLOCK} nodes has too noisy a centre")
     own: list[int] = []
@@ -123,15 +125,14 @@ def _checked_pairs(model: SBM) -> tuple[list[int], list[int]]:
     return own, rival
 
 
-def _check_clearance(model: SBM) -> None:
-    """Raise unless the graph's own λ_k is expected well clear of the noise eigenvalues."""
+def clears_bulk(model: SBM) -> bool:
+    """Whether the graph's own λ_k is expected well clear of the noise eigenvalues."""
     population, edge = population_eigenpairs(model), bulk_edge(model)
     weakest, mass = population.values[-1], model.sizes * population.rows[:, -1] ** 2
     # Noise lifts an eigenvalue λ that stands clear by variance/λ, taken where its vector lives.
     variance = mass @ (model.probs * (1 - model.probs)) @ model.sizes
     floor = max(edge / 2, 1e-12 * population.values[0])
-    if weakest <= floor or weakest + variance / weakest < MIN_CLEARANCE * edge:
-        raise _withheld(f"λ_k={weakest:.3g} is too near the noise bulk, which ends near {edge:.3g}")
+    return bool(weakest > floor and weakest + variance / weakest >= MIN_CLEARANCE * edge)
 
 
 def _corrections(model: SBM, a: int, b: int, probs: Floats) -> Floats:
