@@ -9,12 +9,13 @@ import numpy as np
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.inputs import nodes_of, taken
+from gpusbm.graphs.pieces import joined_pieces
 from gpusbm.graphs.several import Outcome, cluster_count, for_each_graph, only_row, which_graph
 from gpusbm.graphs.tau import Tau
 from gpusbm.methods import Method, make_method
 from gpusbm.methods.auto import Auto, Decision, explained
 from gpusbm.methods.custom import Labeller
-from gpusbm.reports.layout import Printable, Sheet
+from gpusbm.reports.layout import Printable, Sheet, listed
 from gpusbm.rounding.engines import require_engine
 from gpusbm.spectral.eigenpairs import NotConverged, with_fixed_signs
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
@@ -151,6 +152,7 @@ def cluster(
         if k != 1 and not batch.entries.all():
             name = which_graph(batch, int(batch.entries.argmin())).capitalize()
             raise ValueError(f"{name} has no edges, so there is nothing to cluster. Add some.")
+        estimated = k is None
         if k is None:
             k, note = estimated_k(batch, solver)
             notes.append(note)
@@ -164,6 +166,13 @@ def cluster(
         )
         if isinstance(chosen, Auto):
             notes += explained(settings, signals, k)
+            sizes = joined_pieces(batch, labels) if len(batch) == 1 else []
+            if sizes and (estimated or len(sizes) <= k):  # or else the join was asked for
+                notes.append(
+                    f"A cluster joins nodes with no path between them. The graph has {len(sizes)} "
+                    f"large connected components (sizes {listed(sizes, 'd')}): take those as the "
+                    "clusters, or cluster each by itself."
+                )
         spectra, limits = rows[:2]
         emptied = ~spectra.any(axis=1) & np.isfinite(limits)
         if k > 1 and emptied.any():
@@ -207,8 +216,13 @@ def estimated_k(batch: Batch, solver: Solver) -> tuple[int, str]:
     note = f"k = {k} was estimated from the Bethe Hessian."
     if k == 1:
         note += " No split stands out of the noise. Give k to force one."
-    if k == MOST_CLUSTERS:
-        note += " It counts no further, and there may be more. Give k if you know it."
+    elif k == MOST_CLUSTERS:
+        note = (
+            f"k = {k} is a cap, not an estimate: the Bethe Hessian's count stops there. Meshes, "
+            "nearest-neighbour graphs and large networks often reach it. Give k."
+        )
+    else:
+        note += " On a real graph that is often too many. Give k if you know it."
     return k, note
 
 

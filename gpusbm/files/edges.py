@@ -106,6 +106,11 @@ def doubts(table: Table, ends: list[Any], used: list[int], chosen: bool) -> list
             f"Column 2 is {middle!r} throughout. Give --columns 1,3 if that is a relation, or "
             "--columns 1,2,3 if it is a node."
         )
+    if guessed and source in ("e", "a") and pc.all(pc.equal(ends[0], source)).as_py():
+        raise ValueError(
+            f"Column 1 is {source!r} throughout, as in a DIMACS file. Give --columns 2,3 if that "
+            "is a tag, or --columns 1,2,3 if it is a node."
+        )
     text = [pc.invert(pc.ascii_is_decimal(pc.ascii_ltrim(column, "-"))) for column in ends]
     rows = pc.or_(*text)
     if 0 < (count := pc.sum(rows).as_py()) < len(rows) / 2:
