@@ -40,6 +40,8 @@ class SBM:
         self._freeze(self_loops, sizes=checked, probs=_checked_matrix(probs, len(checked)))
 
     def _freeze(self, self_loops: bool, **arrays: NDArray[Any]) -> None:
+        if self_loops not in (True, False):
+            raise ValueError(f"self_loops={self_loops!r} is neither True nor False. Give one.")
         for name, array in arrays.items():
             array.flags.writeable = False
             object.__setattr__(self, name, array)

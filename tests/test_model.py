@@ -31,6 +31,12 @@ def test_a_planted_model_needs_probabilities(p):
         SBM.planted([4, 3], p, 0)
 
 
+def test_a_word_is_not_taken_for_self_loops():
+    with pytest.raises(ValueError, match="neither True nor False"):
+        SBM.planted([4, 3], 0.5, 0.1, self_loops="False")
+    assert SBM.planted([4, 3], 0.5, 0.1, np.True_).self_loops is True
+
+
 def test_a_model_is_not_changed_through_its_inputs():
     probs = np.array([[0.5, 0.1], [0.1, 0.2]])
     model = SBM([1e1, 5], probs)
