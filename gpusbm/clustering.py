@@ -83,12 +83,13 @@ def cluster(
         and the result's `nodes` are then its own ids.
     k : int, optional
         By default the number of negative eigenvalues of the Bethe Hessian, up to 64.
-    method : "auto", "regularized", "score", "bethe-hessian", "trimmed" or "centered"
+    method : "auto", "regularized", "score", "bethe-hessian", "laplacian", "trimmed" or "centered"
         "auto" refines a few regularised embeddings and keeps the likeliest clusters; given `tau`
         or `c`, it is the method that has that option.
         "regularized" runs k-means on the normalised rows of UΛ for (D + τ)^−½ A (D + τ)^−½.
         "score" runs it on the adjacency's eigenvectors, divided by the first.
         "bethe-hessian" runs it on the lowest eigenvectors of (r² − 1) I − r A + D.
+        "laplacian" runs it on the leading eigenvectors of D⁻¹A.
         "trimmed" drops the edges of nodes with degree above τ and runs k-means on the rows of UΛ.
         "centered" takes the sign of the leading eigenvector of A − c·11ᵀ, for k = 2.
         A suffix, as in "trimmed+refine", then moves each node to its likeliest cluster.
@@ -182,14 +183,16 @@ def cluster(
                 "so there is nothing to cluster. Raise it."
             )
         eigenvalues, limit, trimmed, products = rows if ptr is not None else map(only_row, rows)
+        choices = [dict(each) for each in settings]
+        names = {each.pop("method", chosen.name) for each in choices}
         result = Clustering(
             labels=place.give(labels),
             nodes=nodes_of(place, len(labels)),
             k=k,
             embedding=place.give(embedding),
             eigenvalues=place.give(eigenvalues),
-            method=Auto.chooses if isinstance(chosen, Auto) else chosen.name,
-            options=settings.tolist() if ptr is not None else settings[0],
+            method=names.pop() if len(names) == 1 else chosen.name,
+            options=choices if ptr is not None else choices[0],
             notes=tuple(notes),
             tau=limit,
             trimmed_nodes=trimmed,

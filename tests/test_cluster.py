@@ -139,6 +139,9 @@ def test_hubs_that_capture_an_eigenvector_are_trimmed(device, n, hubs):
         sparse_model([1000, 1000], 30, 10),
         SBM([5000, 30], [[0.001, 0.0002], [0.0002, 1]]),
         SBM([5000, 60], [[0.001, 0.0002], [0.0002, 0.4]]),
+        SBM([5000, 60], [[0.0005, 0.0001], [0.0001, 0.8]]),
+        SBM([3000, 30], [[0.003, 0.02], [0.02, 0.3]]),
+        SBM([3000, 100], [[0.002, 0.002], [0.002, 0.12]]),
     ],
 )
 def test_nothing_is_trimmed_without_a_hub(model):

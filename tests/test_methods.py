@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn import datasets, neighbors
 
 from benchmarks import real_graphs
 from gpusbm import DCSBM, SBM, cluster, estimate, misclustering_rate, sample
@@ -192,3 +193,22 @@ def test_the_benchmark_counts_the_errors_on_a_folder(tmp_path, capsys):
     np.savetxt(folder / "labels.txt", np.c_[range(12), [0] * 5 + [1] * 7], "%d")
     real_graphs.main([str(tmp_path), "--methods", "auto"])
     assert "| pair | 12 | 2 | 0.083 (1) |" in capsys.readouterr().out
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "data",
+    [
+        datasets.make_moons(1000, noise=0.05, random_state=0),
+        datasets.make_blobs([1000, 200, 50], centers=[[0, 0], [10, 0], [0, 10]], random_state=0),
+        datasets.make_blobs([1000, 300, 100], centers=[[0, 0], [5, 0], [0, 5]], random_state=0),
+    ],
+    ids=["moons", "apart", "touching"],
+)
+def test_auto_finds_the_thin_cuts_of_a_nearest_neighbour_graph(device, data):
+    points, truth = data
+    nearest = neighbors.kneighbors_graph(points, 10)
+    found = cluster(nearest + nearest.T, len(set(truth)), device=device)
+    assert misclustering_rate(found.labels, truth) < 0.02
+    again = cluster(nearest + nearest.T, found.k, found.method, device=device, **found.options)
+    assert np.array_equal(again.labels, found.labels)

@@ -55,12 +55,12 @@ def test_an_interval_that_rare_collapses_would_break_says_so():
 
 
 def test_an_estimate_that_trimming_may_have_ruined_says_so():
-    model = SBM([3000, 30], [[0.003, 0.02], [0.02, 0.3]])
+    model = SBM([3000, 3000, 30], [[0.005, 5e-4, 0.02], [5e-4, 0.005, 0.02], [0.02, 0.02, 0.1]])
     trimmed, whole = (
         gpusbm.estimate(model, estimator="plain", trials=2, seed=1, tau=tau, device="cpu")
         for tau in ("auto", np.inf)
     )
-    assert whole.rate < 0.001
+    assert whole.collapsed == 0
     assert "Compare with `tau` inf" in str(trimmed)
     assert "Compare with" not in str(whole)
 

@@ -9,6 +9,7 @@ from gpusbm.methods.base import Method
 from gpusbm.methods.bethe_hessian import BetheHessian
 from gpusbm.methods.centered import Centered
 from gpusbm.methods.custom import Custom, Labeller
+from gpusbm.methods.laplacian import Laplacian
 from gpusbm.methods.oracle import MostLikely, NearestCentre, Oracle, TrueStart
 from gpusbm.methods.refined import SUFFIX, Refined
 from gpusbm.methods.regularized import Regularized
@@ -18,7 +19,7 @@ from gpusbm.model import SBM
 
 __all__ = ["METHODS", "Method", "make_method"]
 
-REFINABLE = Trimmed, Centered, Regularized, Score, BetheHessian
+REFINABLE = Trimmed, Centered, Regularized, Score, BetheHessian, Laplacian
 METHODS: dict[str, Any] = {method.name: method for method in (Auto, *REFINABLE)}
 METHODS |= {method.name + SUFFIX: method for method in REFINABLE}
 METHODS |= {oracle.name: oracle for oracle in (NearestCentre, MostLikely, TrueStart)}

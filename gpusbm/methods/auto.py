@@ -1,7 +1,7 @@
 """The default for users' graphs: refine a few regularised embeddings, and keep the likeliest."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch
 from gpusbm.graphs.degrees import Degrees
 from gpusbm.methods.base import Embedding, Method
+from gpusbm.methods.laplacian import Laplacian
 from gpusbm.methods.refined import SUFFIX
 from gpusbm.methods.regularized import Regularized
 from gpusbm.rounding.engines import DEFAULT_ENGINE
@@ -22,6 +23,13 @@ SPARSE, MODERATE = 5, 0.5  # below this mean degree, this regulariser is worth a
 THOROUGH_NODES = 1 << 16  # up to this size class every candidate is tried, even on a clear graph
 CLEARLY = 1e-3  # more log-likelihood than rounding gives the same clusters under other labels
 
+# A mesh or a nearest-neighbour graph has thin cuts, and so many eigenvalues near the top that a
+# solve is slow. A block model would sooner halve a large cluster of it than set a small one apart.
+MESH_CUT, MESH_PRODUCTS = 0.1, 20
+MESH_TOL = 1e-6
+THINNER = 0.9  # of the cut so far
+LEAST_SHARE = 0.05  # of an even share of the edges: a smaller cluster is a whisker
+
 
 @dataclass(frozen=True, eq=False)
 class Decision(Embedding):
@@ -29,21 +37,29 @@ class Decision(Embedding):
 
     labels: Array  # (graphs, stride)
     likelihoods: NDArray[np.float64]  # this and the rest are (graphs,)
-    options: NDArray[np.object_]  # of `Regularized`, as a dict
+    cuts: NDArray[np.float64]  # 1 if a cluster is a whisker
+    options: NDArray[np.object_]  # dicts: the method's name and its options
     signals: NDArray[np.int64]  # of the k eigenvalues, those that stand out of the noise
 
     @classmethod
-    def of(cls, method: Regularized, batch: Batch, k: int, solver: Solver) -> Self:
+    def of(cls, method: Regularized | Laplacian, batch: Batch, k: int, solver: Solver) -> Self:
         found, degrees, graphs = method.embed(batch, k, solver), Degrees.of(batch), len(batch)
         labels, blocks = refine(batch, method.round(batch, found, k, solver.seed), k, degrees.unit)
         found = replace(found, eigenvalues=found.eigenvalues[:, :k])
-        signals = stands_out(batch, found.eigenvalues, method.regularizer * degrees.mean)
-        options = {"regularizer": method.regularizer, "dimensions": method.width(k)}
+        options: dict[str, Any] = {"method": method.name + SUFFIX}
+        if isinstance(method, Regularized):
+            options |= {"regularizer": method.regularizer, "dimensions": method.width(k)}
+            options |= {"which": method.which}
+        else:
+            options |= {"tol": solver.tol}
+        signals = stands_out(batch, found.eigenvalues, options.get("regularizer", 0) * degrees.mean)
+        whiskers = blocks.volumes.min(axis=1) < LEAST_SHARE * blocks.volumes.mean(axis=1)
         return cls(
             **vars(found),
             labels=labels,
             likelihoods=blocks.likelihood(corrected=np.ones(graphs, bool)),
-            options=np.full(graphs, options | {"which": method.which}, object),
+            cuts=np.where(whiskers, 1.0, blocks.cut),
+            options=np.full(graphs, options, object),
             signals=signals.sum(axis=1),
         )
 
@@ -51,24 +67,37 @@ class Decision(Embedding):
         self, method: Regularized, batch: Batch, graphs: NDArray[np.int64], solver: Solver
     ) -> None:
         """Try another candidate on some of the graphs, and keep it where it is likelier."""
-        if not len(graphs):
-            return
-        k, upload = self.eigenvalues.shape[1], batch.backend.upload
-        rival = Decision.of(method, batch.take(graphs), k, solver)
+        if len(graphs):
+            rival = Decision.of(method, batch.take(graphs), self.eigenvalues.shape[1], solver)
+            self.adopt(batch, rival, graphs, rival.likelihoods > self.likelihoods[graphs] + CLEARLY)
+
+    def cut_meshes(
+        self, method: Laplacian, batch: Batch, graphs: NDArray[np.int64], solver: Solver
+    ) -> None:
+        """Try the normalised cut with a tight solve, and keep it where its cut is thinner."""
+        if len(graphs):
+            tight = Solver.checked(min(solver.tol, MESH_TOL), None, solver.seed)
+            rival = Decision.of(method, batch.take(graphs), self.eigenvalues.shape[1], tight)
+            thinner = rival.cuts < THINNER * self.cuts[graphs]
+            self.adopt(batch, rival, graphs, thinner & rival.converged)
+
+    def adopt(
+        self, batch: Batch, rival: Self, graphs: NDArray[np.int64], better: NDArray[np.bool_]
+    ) -> None:
+        k, upload, won = self.eigenvalues.shape[1], batch.backend.upload, np.flatnonzero(better)
         self.products[graphs] += rival.products
-        won = np.flatnonzero(rival.likelihoods > self.likelihoods[graphs] + CLEARLY)
         if len(won):
             source, target, stride = upload(won), upload(graphs[won]), rival.labels.shape[1]
             self.labels[target, :stride] = rival.labels[source]
             self.coordinates[target, :k, :stride] = rival.coordinates[source, :k]
-        for name in "eigenvalues", "converged", "likelihoods", "options":
+        for name in "eigenvalues", "converged", "likelihoods", "cuts", "options":
             getattr(self, name)[graphs[won]] = getattr(rival, name)[won]
 
 
 @dataclass(frozen=True)
 class Auto(Method):
     name = "auto"
-    chooses = Regularized.name + SUFFIX  # with one set of options or another
+    chooses = Regularized.name + SUFFIX  # but for meshes
     two_sided = True
 
     kmeans_engine: str = DEFAULT_ENGINE
@@ -84,6 +113,7 @@ class Auto(Method):
         best = Decision.of(usual, batch, k, solver)
         if k == 1:
             return best
+        slow = best.products > MESH_PRODUCTS
 
         # Negative eigenvalues count only where positive ones do not suffice: the two sides of a
         # bipartite graph always fit best, but its communities are what is wanted.
@@ -102,6 +132,8 @@ class Auto(Method):
             rivals += [replace(each, dimensions=k + 1) for each in (usual, *rivals)]
         for rival in rivals:
             best.challenge(rival, batch, unsure, solver)
+        meshes = slow & (best.cuts < MESH_CUT) & (batch.mean_degrees >= SPARSE)
+        best.cut_meshes(Laplacian(self.kmeans_engine), batch, np.flatnonzero(meshes), solver)
         return best
 
     def round(self, batch: Batch, embedding: Embedding, k: int, seed: int) -> Array:
@@ -113,8 +145,9 @@ def explained(options: NDArray[np.object_], signals: NDArray[np.int64], k: int) 
     """What was chosen for one graph, and a warning if any has fewer clusters than were asked."""
     notes, doubt = [], "so some clusters may be arbitrary"
     if len(options) == 1:
-        listed = ", ".join(f"{name}={value}" for name, value in options[0].items())
-        notes.append(f"auto chose {Auto.chooses} with {listed}.")
+        (_, method), *chosen = options[0].items()
+        listed = ", ".join(f"{name}={value}" for name, value in chosen)
+        notes.append(f"auto chose {method} with {listed}.")
     if k > 1 and (faint := int((signals < k).sum())):
         notes.append(
             f"Only {signals[0]} of the {k} eigenvalues stand out of the noise, {doubt}."

@@ -16,11 +16,13 @@ from gpusbm.spectral.operator import Operator, kept_nodes
 from gpusbm_kernels.degrees import weigh_hubs
 
 # A star of D leaves in a graph of mean degree d has an eigenvalue of its own only if D > 2d, and
-# that is near √D. A clique's or a dense block's is near its degree, so they hold no hubs.
-HUB_DEGREE = 2  # times both the mean degree and the eigenvalue
+# that is near √D. The nodes of a clique or a small block together reach more than any could alone.
+HUB_DEGREE = 2  # times the mean degree
+STAR_SLACK = 1.15  # how far an eigenvalue may be above that of its hub's own star
 HUB_MASS = 25  # times a node's even share of an eigenvector
 CAPTURED = 0.05  # the hubs' share of an eigenvector; a lone star's centre has up to a half
 DENSE_BLOCK = 0.65  # a share on busy nodes that no stars reach: they are joined to each other
+SMALL_BLOCK = 0.4  # a share on busy nodes that are no hubs
 LOWERING = 0.8  # of the hub's degree: the next few hubs would only capture it in turn
 
 
@@ -47,13 +49,11 @@ class Trimmed(Method):
         found, trimmed = solve(batch, tau, leading)
         pending, latest = np.arange(len(batch)), found
         while auto:
-            hub = capturing_degrees(batch.take(pending), latest)
-            pending, hub = pending[hub > 0], hub[hub > 0]
-            if not len(pending):
+            lowered = freeing_limits(batch.take(pending), latest)
+            captured = np.isfinite(lowered)
+            if not len(pending := pending[captured]):
                 break
-            tau[pending] = np.floor(
-                np.maximum(LOWERING * hub, HUB_DEGREE * batch.mean_degrees[pending])
-            )
+            tau[pending] = lowered[captured]
             latest, trimmed[pending] = solve(batch.take(pending), tau[pending], leading)
             found.vectors[batch.backend.upload(pending), :, : latest.vectors.shape[2]] = (
                 latest.vectors
@@ -76,24 +76,30 @@ def solve(
     return leading(Operator(batch, kept)), trimmed
 
 
-def capturing_degrees(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
-    """For each graph, the lowest degree at which a hub holds one of its eigenvectors, or 0."""
+def star_degree(value: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The degree D whose star has the eigenvalue D/√(D − d); 2d if every star has a larger one."""
+    square = np.maximum(value**2, 4 * mean)
+    return (square + np.sqrt(square * (square - 4 * mean))) / 2
+
+
+def freeing_limits(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
+    """For each graph, a τ below the hubs that hold one of its eigenvectors; infinite if none do."""
     backend, (graphs, k) = batch.backend, spectrum.values.shape
     parts = min(max(batch.size_class >> 12, 1), 256)
     per_weight = batch.entries / np.where(batch.volumes > 0, batch.volumes, 1)
     values = np.abs(spectrum.values) * per_weight[:, None]
     busy_degree = HUB_DEGREE * batch.mean_degrees
-    limits = (
-        HUB_MASS / batch.nodes,
-        busy_degree,
-        np.maximum(HUB_DEGREE * values, busy_degree[:, None]),
-    )
+    hub_degree = star_degree(values / STAR_SLACK, batch.mean_degrees[:, None])
+    limits = HUB_MASS / batch.nodes, busy_degree, hub_degree
     shares = backend.empty((graphs, parts, k, 3), np.float64)
     backend.launch(
         weigh_hubs, graphs, parts,
         batch.spans, batch.offsets, spectrum.vectors, *map(backend.upload, limits), shares,
     )  # fmt: skip
     busy, hubs, degrees = np.moveaxis(backend.download(shares), -1, 0)
-    captured = (hubs.sum(axis=1) > CAPTURED) & (busy.sum(axis=1) < DENSE_BLOCK)
-    lowest = np.where(captured, degrees.max(axis=1), np.inf).min(axis=1)
-    return np.where(np.isfinite(lowest), lowest, 0.0)
+    busy, hubs, degrees = busy.sum(axis=1), hubs.sum(axis=1), degrees.max(axis=1)
+    blocks = (busy > DENSE_BLOCK) | (busy - hubs > SMALL_BLOCK)
+    spared = np.where(blocks, degrees, 0).max(axis=1)
+    captured = (hubs > CAPTURED) & (degrees > spared[:, None])
+    lowest = np.where(captured, degrees, np.inf).min(axis=1)
+    return np.floor(np.maximum(LOWERING * lowest, np.maximum(busy_degree, spared)))

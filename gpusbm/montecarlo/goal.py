@@ -48,7 +48,8 @@ class Goal:
             precision = DEFAULT_PRECISION
         least = 32 if model.n < 100_000 else 10
         work = float(model.sizes @ (1 + model.expected_degrees)) + 10_000
-        return cls(trials, precision, least, max(int(PATIENCE / work), least), open_ended)
+        patience = int(PATIENCE / work) if model.k > 1 else 0  # one block leaves no way to err
+        return cls(trials, precision, least, max(patience, least), open_ended)
 
     def limit(self, seen_errors: bool) -> int:
         return self.trials or (MAX_TRIALS if self.open_ended and seen_errors else self.patience)

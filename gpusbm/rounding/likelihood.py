@@ -43,6 +43,12 @@ class Blocks:
         return np.asarray(self.edges.sum(axis=2))
 
     @property
+    def cut(self) -> Floats:
+        """The mean share of a cluster's edges that leave it: the normalised cut over k."""
+        inside = np.diagonal(self.edges, axis1=1, axis2=2)
+        return np.asarray(1 - (inside / np.maximum(self.volumes, 1e-300)).mean(axis=1))
+
+    @property
     def overdispersed(self) -> Flags:
         """Whether degrees vary within the clusters more than a plain model allows."""
         scatter = self.squares - self.volumes**2 / np.maximum(self.sizes, 1)

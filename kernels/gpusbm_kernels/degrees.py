@@ -36,7 +36,7 @@ def weigh_hubs(
     hub_degree: Array,
     found: Array,
 ) -> None:
-    """Kernel: over some nodes, each vector's (mass on busy nodes, mass on hubs, top hub degree).
+    """Kernel: over some nodes, each vector's (mass on busy nodes, mass on hubs, top busy degree).
 
     Only nodes above `least_mass` count. `hub_degree` is by vector, and at least `busy_degree`.
     """
@@ -55,9 +55,9 @@ def weigh_hubs(
                 degree = offsets[first + row + 1] - offsets[first + row]
                 if degree > busy_degree[graph]:
                     busy += share
+                    highest = max(highest, degree)
                 if degree > hub_degree[graph, member]:
                     hubs += share
-                    highest = max(highest, degree)
         busy = team_sum(busy)
         hubs = team_sum(hubs)
         highest, _ = team_argmax(highest, lane())
