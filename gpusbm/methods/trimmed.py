@@ -79,7 +79,8 @@ def solve(
 def star_degree(value: NDArray[np.float64], mean: NDArray[np.float64]) -> NDArray[np.float64]:
     """The degree D whose star has the eigenvalue D/√(D − d); 2d if every star has a larger one."""
     square = np.maximum(value**2, 4 * mean)
-    return (square + np.sqrt(square * (square - 4 * mean))) / 2
+    degree: NDArray[np.float64] = (square + np.sqrt(square * (square - 4 * mean))) / 2
+    return degree
 
 
 def freeing_limits(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
@@ -102,4 +103,6 @@ def freeing_limits(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
     spared = np.where(blocks, degrees, 0).max(axis=1)
     captured = (hubs > CAPTURED) & (degrees > spared[:, None])
     lowest = np.where(captured, degrees, np.inf).min(axis=1)
-    return np.floor(np.maximum(LOWERING * lowest, np.maximum(busy_degree, spared)))
+    least = np.maximum(busy_degree, spared)
+    tau: NDArray[np.float64] = np.floor(np.maximum(LOWERING * lowest, least))
+    return tau

@@ -37,7 +37,8 @@ class Curve(NamedTuple):
 
 
 def exponential_rates(table: Table) -> Floats:
-    return np.exp(-numbers(table, "j_min"))
+    rates: Floats = np.exp(-numbers(table, "j_min"))
+    return rates
 
 
 def polynomial_rates(table: Table) -> Floats:

@@ -7,7 +7,7 @@ from unittest import mock
 import cupy
 from cupyx.jit import _compile, _cuda_types
 
-from gpusbm_kernels.compilers.gpu import WARP, compile_kernel
+from gpusbm_kernels.compilers.gpu import WARP, specialise
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Signature:
 
 def transpile(signature, index_32_bits=True):
     """CuPy's result, which has the `code`, its `func_name` and the compiler's `options`."""
-    raw = compile_kernel(signature.kernel, **dict(signature.constants))
+    raw = specialise(signature.kernel, **dict(signature.constants))
     asked_of_driver = {"_full_mask": lambda: 2**WARP - 1, "_get_warpsize": lambda: WARP}
     with mock.patch.multiple(cupy._core, create=True, **asked_of_driver):
         return _compile.transpile(

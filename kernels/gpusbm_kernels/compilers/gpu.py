@@ -3,6 +3,7 @@
 import functools
 import linecache
 import warnings
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -58,8 +59,7 @@ def wrap(function: FunctionType, *, device: bool = True) -> Any:
         return jit.rawkernel(mode="numpy", device=device)(function)
 
 
-@functools.cache
-def compile_kernel(kernel: Function, **constants: Any) -> Any:
+def specialise(kernel: Function, **constants: Any) -> Any:
     """A CuPy kernel whose arguments are ``(parts, blocks_per_graph, *arguments)``."""
     arguments = ", ".join(f"a{i}" for i in range(kernel.__code__.co_argcount - 2))
     source = ENTRY_POINT.format(name=kernel.__name__, arguments=arguments)
@@ -71,3 +71,30 @@ def compile_kernel(kernel: Function, **constants: Any) -> Any:
     names |= {name: getattr(cupy, name) for name in UFUNCS}
     names |= {"min": smaller, "max": larger, "LANES": WARP, **constants}
     return wrap(rebind(scope[f"{kernel.__name__}_items"], names, wrap), device=False)
+
+
+@functools.cache
+def compile_kernel(kernel: Function, **constants: Any) -> Callable[..., None]:
+    """``launch(grid, block, arguments)`` on the current device and stream.
+
+    cupyx.jit works out its arguments' types at every call, which takes longer than most of our
+    kernels run. So it makes the first launch of a signature, and what it loaded makes the rest.
+    """
+    loaded: dict[tuple[Any, ...], Any] = {}
+
+    def launch(grid: tuple[int], block: tuple[int], arguments: tuple[Any, ...]) -> None:
+        signature = cupy.cuda.runtime.getDevice(), *map(kind_of, arguments)
+        if signature in loaded:
+            loaded[signature](grid, block, arguments)
+        else:
+            first = specialise(kernel, **constants)
+            first(grid, block, arguments)
+            [(loaded[signature], _)] = first._cache.values()
+
+    return launch
+
+
+def kind_of(argument: Any) -> object:
+    if isinstance(argument, cupy.ndarray):
+        return argument.dtype, argument.ndim, argument._c_contiguous, argument._index_32_bits
+    return type(argument)
