@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 from gpusbm.backends import why_no_gpu
 from tests.emulation import require_tools
+
+# A shell starts a background job with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

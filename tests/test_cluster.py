@@ -121,13 +121,19 @@ def test_centered_is_the_dense_algorithm(device, c):
 
 
 @pytest.mark.parametrize(
-    ("n", "hubs"),
-    [(600, 1), *(pytest.param(100_000, hubs, marks=pytest.mark.large) for hubs in (5, 60))],
+    ("n", "hubs", "degree"),
+    [
+        (600, 1, 500),
+        *(
+            pytest.param(100_000, hubs, degree, marks=pytest.mark.large)
+            for hubs, degree in [(5, 200), (60, 200), (20, 2000), (2, 30_000)]
+        ),
+    ],
 )
-def test_hubs_that_capture_an_eigenvector_are_trimmed(device, n, hubs):
+def test_hubs_that_capture_an_eigenvector_are_trimmed(device, n, hubs, degree):
     model = sparse_model([n // 2] * 2, 30, 10)
     plain = sample(model, 1, device="cpu").to_scipy()
-    found = cluster(with_hubs(plain, hubs, 200 if n > 600 else 500), 2, "trimmed", device=device)
+    found = cluster(with_hubs(plain, hubs, degree), 2, "trimmed", device=device)
     assert found.trimmed_nodes == hubs
     without_hubs = pytest.approx(rate(plain, model.labels()), rel=0.01)
     assert misclustering_rate(host(found.labels)[:n], model.labels()) == without_hubs
