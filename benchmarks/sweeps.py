@@ -4,17 +4,16 @@ python -m benchmarks.sweeps [grid] [bookkeeping] [dask] [--trials 100] [--side 1
 """
 
 import argparse
-import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+from benchmarks.peers import tuned_scipy
 from gpusbm import SBM, Table, sweep
 from gpusbm.backends.cpu import usable_cores
 from gpusbm.cli.parsing import whole
@@ -35,33 +34,14 @@ def run(grid: dict[str, Any], trials: int, **options: Any) -> tuple[Table, float
         return table, time.perf_counter() - clock, time.process_time() - cpu
 
 
-def scipy_point(p: float, q: float, trials: int) -> tuple[float, float]:
-    """The rate, and the CPU time that it took."""
-    from benchmarks.peers.tuned_scipy import trial
-
-    model, cpu = SBM.planted([150, 150], p, q), time.process_time()
-    errors = sum(trial(model, seed).errors for seed in range(trials))
-    return errors / (trials * model.n), time.process_time() - cpu
-
-
 def against_scipy(args: argparse.Namespace) -> None:
-    from benchmarks.peers.tuned_scipy import start_worker
-
-    table, ours, our_cpu = run(GRID, args.trials)
-    context, cores = multiprocessing.get_context("spawn"), usable_cores()
-    with ProcessPoolExecutor(cores, context, start_worker, (context.Barrier(cores),)) as pool:
-
-        def points(trials: int) -> Any:
-            return np.array(list(pool.map(scipy_point, table["p"], table["q"], [trials] * 200))).T
-
-        points(1)
-        started = time.perf_counter()
-        rates, cpu = points(args.trials)
-        theirs = time.perf_counter() - started
-    print(f"20 × 10 grid, {args.trials} trials a point, {cores} cores")
-    print(f"  gpusbm  {ours:.2f} s, CPU {our_cpu:.2f} s, mean rate {table['rate'].mean():.5f}")
-    print(f"  SciPy   {theirs:.2f} s, CPU {cpu.sum():.2f} s, mean rate {rates.mean():.5f}")
-    print(f"  ratio   {ours / theirs:.3f}, CPU {our_cpu / cpu.sum():.3f} (target: under 0.2)")
+    table, ours, _ = run(GRID, args.trials)
+    models = [SBM.planted([150, 150], p, q) for p, q in zip(table["p"], table["q"], strict=True)]
+    theirs, rates = tuned_scipy.grid(models, args.trials)
+    print(f"20 × 10 grid, {args.trials} trials a point, {usable_cores()} cores")
+    print(f"  gpusbm  {ours:.2f} s, mean rate {table['rate'].mean():.5f}")
+    print(f"  SciPy   {theirs:.2f} s, mean rate {np.mean(rates):.5f}")
+    print(f"  ratio   {ours / theirs:.3f} (target: under 0.2)")
 
 
 def metered(function: Callable[..., Any], spent: list[float]) -> Callable[..., Any]:

@@ -42,7 +42,7 @@ class Pipeline:
 
         graph = lap(self.adjacency(*self.edges(model, rng), model.n))
         points = lap(self.embed(graph, model.k, rng))
-        labels = lap(self.kmeans(points, model.k))
+        labels = lap(self.group(graph, points, model.k))
         errors = lap(self.errors(labels, model))
         return Trial(errors, tuple(np.diff(times).tolist()))
 
@@ -77,13 +77,19 @@ class Pipeline:
                 columns.append(j + starts[b])
         return self.xp.concatenate(rows), self.xp.concatenate(columns)
 
+    def leading(self, matrix: Any, k: int, rng: Any) -> tuple[Array, Array]:
+        start = rng.random(matrix.shape[0], dtype=np.float32) - np.float32(0.5)
+        return self.eigsh(
+            matrix, k, which="LA", v0=start, ncv=2 * k + 6, maxiter=2000, tol=DEFAULT_TOL
+        )
+
     def embed(self, graph: Any, k: int, rng: Any) -> Array:
         """The rows of UΛ. Nothing is trimmed: the theorem's τ never trims a timed case."""
-        start = rng.random(graph.shape[0], dtype=np.float32) - np.float32(0.5)
-        values, vectors = self.eigsh(
-            graph, k, which="LA", v0=start, ncv=2 * k + 6, maxiter=2000, tol=DEFAULT_TOL
-        )
+        values, vectors = self.leading(graph, k, rng)
         return vectors * values
+
+    def group(self, graph: Any, points: Array, k: int) -> Array:
+        return self.kmeans(points, k)
 
     def errors(self, labels: Array, model: SBM) -> int:
         ends = np.cumsum(model.sizes).tolist()

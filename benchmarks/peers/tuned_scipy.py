@@ -1,9 +1,11 @@
 """SciPy and scikit-learn, tuned: float32, a loose tolerance, and one process for each core."""
 
+import contextlib
 import multiprocessing
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing.synchronize import Barrier
 from typing import Any
@@ -14,11 +16,13 @@ from scipy.sparse.linalg import eigsh
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
-from benchmarks.peers.pipeline import Pipeline, Trial, summarise
+from benchmarks.peers.every_method import EveryMethod
+from benchmarks.peers.pipeline import Trial, summarise
 from benchmarks.processes import peak_memory
 from gpusbm import SBM
 from gpusbm.backends import Array, backend_for
-from gpusbm.profiling import time_alone, time_warm
+from gpusbm.backends.cpu import usable_cores
+from gpusbm.profiling import time_alone, time_run, time_warm
 
 BYTES_PER_ENTRY = 28  # at a process's peak
 WARM_UP = SBM.planted([50, 50], 0.5, 0.1)
@@ -33,11 +37,16 @@ def kmeans(points: Array, k: int) -> Array:
     return KMeans(k, n_init=1, random_state=0).fit_predict(points)
 
 
-PIPELINE = Pipeline(np, adjacency, eigsh, kmeans)
+PIPELINE = EveryMethod(np, adjacency, eigsh, kmeans)
 
 
-def trial(model: SBM, seed: int) -> Trial:
-    return PIPELINE.trial(model, np.random.default_rng(seed))
+def trial(model: SBM, seed: int, method: str = "trimmed") -> Trial:
+    return replace(PIPELINE, method=method).trial(model, np.random.default_rng(seed))
+
+
+def labels(graph: Any, k: int, method: str) -> Array:
+    pipeline = replace(PIPELINE, method=method)
+    return pipeline.group(graph, pipeline.embed(graph, k, np.random.default_rng(0)), k)
 
 
 def start_worker(everyone: Barrier) -> None:
@@ -46,8 +55,34 @@ def start_worker(everyone: Barrier) -> None:
     everyone.wait()  # so that no worker is still importing when the clock starts
 
 
-def trial_in_worker(model: SBM, seed: int) -> tuple[Trial, int, int]:
-    return trial(model, seed), os.getpid(), peak_memory()
+@contextlib.contextmanager
+def warm_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, context, start_worker, (context.Barrier(workers),)) as pool:
+        list(pool.map(partial(trial, WARM_UP), range(4 * workers)))
+        yield pool
+
+
+def trial_in_worker(model: SBM, method: str, seed: int) -> tuple[Trial, int, int]:
+    return trial(model, seed, method), os.getpid(), peak_memory()
+
+
+def throughput(model: SBM, seconds: float, method: str = "trimmed") -> dict[str, Any]:
+    cpu = backend_for("cpu")
+    each = BYTES_PER_ENTRY * float(model.sizes @ model.expected_degrees)
+    workers = min(cpu.workers, int(cpu.require_memory(each, "One SciPy trial") / each))
+    peaks: dict[int, int] = {}
+    with warm_pool(workers) as pool:
+
+        def run(trials: int) -> Sequence[Trial]:
+            work, chunk = partial(trial_in_worker, model, method), max(1, trials // (8 * workers))
+            done = list(pool.map(work, range(trials), chunksize=chunk))
+            peaks.update({process: peak for _, process, peak in done})
+            return [outcome for outcome, _, _ in done]
+
+        timing = time_warm(run, workers, seconds, rehearse=False)
+    usage = {"workers": workers, "peak_memory": sum(peaks.values())}
+    return summarise(model, timing, workers) | usage
 
 
 def time_with_threads(model: SBM, threads: int, seconds: float) -> float:
@@ -57,22 +92,18 @@ def time_with_threads(model: SBM, threads: int, seconds: float) -> float:
 
 
 def measure(model: SBM, seconds: float) -> dict[str, Any]:
-    cpu = backend_for("cpu")
-    each = BYTES_PER_ENTRY * float(model.sizes @ model.expected_degrees)
-    workers = min(cpu.workers, int(cpu.require_memory(each, "One SciPy trial") / each))
-    context = multiprocessing.get_context("spawn")
-    peaks: dict[int, int] = {}
-    with ProcessPoolExecutor(workers, context, start_worker, (context.Barrier(workers),)) as pool:
-
-        def run(trials: int, model: SBM = model) -> Sequence[Trial]:
-            chunk = max(1, trials // (8 * workers))
-            done = list(pool.map(partial(trial_in_worker, model), range(trials), chunksize=chunk))
-            peaks.update({process: peak for _, process, peak in done})
-            return [outcome for outcome, _, _ in done]
-
-        run(4 * workers, WARM_UP)
-        timing = time_warm(run, workers, seconds, rehearse=False)
+    found = throughput(model, seconds)
     # A lone trial may use every core, but on small graphs the libraries' threads only slow it.
-    latency = min(time_with_threads(model, count, seconds / 2) for count in {1, cpu.workers})
-    usage = {"latency": latency, "workers": workers, "peak_memory": sum(peaks.values())}
-    return summarise(model, timing, workers) | usage
+    times = (time_with_threads(model, count, seconds / 2) for count in {1, usable_cores()})
+    return found | {"latency": min(times)}
+
+
+def error_rate(trials: int, model: SBM) -> float:
+    return sum(trial(model, seed).errors for seed in range(trials)) / (trials * model.n)
+
+
+def grid(models: Sequence[SBM], trials: int) -> tuple[float, list[float]]:
+    """The seconds that so many trials of every model take, and each model's error rate."""
+    with warm_pool(usable_cores()) as pool:
+        timing = time_run(lambda count: list(pool.map(partial(error_rate, count), models)), trials)
+    return timing.seconds, timing.result

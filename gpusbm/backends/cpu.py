@@ -22,7 +22,6 @@ from gpusbm_kernels.compilers.simd import has_half_precision
 from gpusbm_kernels.team import CHUNK
 
 SHARED_BYTES = 1 << 18  # a kernel on smaller arrays is done before another thread would wake
-CACHED_VECTOR_BYTES = 2 << 20  # a larger one needs all of the last-level cache that it can get
 UNCACHED_VECTOR_BYTES = 12 << 20  # a larger one is read from main memory anyway
 PIECES_PER_THREAD = 8
 CGROUP = Path("/sys/fs/cgroup")
@@ -38,6 +37,11 @@ def helpers() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=helpers.cache_clear)  # a child inherits no threads
+
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then every batch
+# would have its pages mapped and zeroed afresh.
+np.empty(31 << 20, np.uint8)
 
 
 def usable_cores() -> int:
@@ -82,9 +86,9 @@ class CpuBackend(Backend):
             other.result()
 
     def product_layout(self, pitch: int, vector_bytes: int) -> dict[str, int]:
-        if vector_bytes > UNCACHED_VECTOR_BYTES:
-            return {"SPAN": CHUNK, "VALUES_AHEAD": 32}
-        return {"SPAN": CHUNK, "COLUMNS_AHEAD": 512 if vector_bytes > CACHED_VECTOR_BYTES else 0}
+        # A read from main memory takes as long as a few hundred entries.
+        values = 256 if vector_bytes > UNCACHED_VECTOR_BYTES else 0
+        return {"SPAN": CHUNK, "COLUMNS_AHEAD": 1024, "VALUES_AHEAD": values}
 
     def free_memory(self) -> int:
         free = psutil.virtual_memory().available
