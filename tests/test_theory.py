@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import json
 import math
 import pkgutil
@@ -161,6 +162,16 @@ def test_json_does_not_pass_off_an_underflow_as_zero():
 def test_the_summary_follows_its_rule_for_ties():
     model = SBM.planted([1, 1], 0.5, 0.25)
     assert theory.summary(model, ties="correct").exact_tail == pytest.approx(0.25 * 0.5)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in theory.__all__ if name.islower() and name != "required_a"]
+)
+def test_what_is_no_model_is_refused_as_such(name):
+    function = getattr(theory, name)
+    _, *others = inspect.signature(function).parameters.values()
+    with pytest.raises(TypeError, match="model is a list, not an SBM"):
+        function(PROBS, *(1 for each in others if each.default is each.empty))
 
 
 @pytest.mark.parametrize("name", [found.name for found in pkgutil.iter_modules(theory.__path__)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 
 
 class OutsideConditions(ValueError):
@@ -20,6 +20,7 @@ def planted_parameters(model: SBM) -> tuple[float, float] | None:
 
 def require_rival(model: SBM) -> None:
     """Raise unless a node has another block to be mistaken for."""
+    require_model(model)
     if model.k < 2:
         raise OutsideConditions("One block leaves nothing to recover. Give two or more.")
 
@@ -40,6 +41,7 @@ def require_planted(model: SBM, *, assortative: bool = True) -> tuple[float, flo
 
 def require_halves(model: SBM, *, assortative: bool = True) -> tuple[float, float]:
     """(p, q) of a planted model with two equal blocks, the setting of the lecture."""
+    require_model(model)
     if model.k != 2 or model.sizes[0] != model.sizes[1]:
         raise OutsideConditions("This is stated for two equal blocks only. Give sizes [n/2, n/2].")
     return require_planted(model, assortative=assortative)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 from gpusbm.theory.chernoff import Floats, crossing, tilted
 from gpusbm.theory.conditions import planted_parameters, require_rival
 from gpusbm.theory.pairs import Pairs, distinct_pairs
@@ -55,6 +55,7 @@ def j_min(model: SBM) -> float:
     >>> round(j_min(SBM.planted([50_000, 50_000], 40e-5, 8e-5)), 3)
     6.113
     """
+    require_model(model)
     return math.inf if model.k == 1 else hardest_pair(model).exponent
 
 
@@ -97,6 +98,7 @@ def pair_tilts(model: SBM, *, by_magnitude: bool = False) -> Tilts:
     >>> pair_tilts(SBM.planted([100, 100], 0.8, 0.2)).probs[0, 1].round(6)
     array([0.5, 0.5])
     """
+    require_model(model)
     k, centres = model.k, _centres(model, by_magnitude)
     blocks = np.arange(k)
     rows = [Pairs(np.full(k, own), blocks, np.tile(blocks, (k, 1))) for own in range(k)]

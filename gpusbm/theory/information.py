@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 from gpusbm.theory.chernoff import Floats
 from gpusbm.theory.conditions import require_rival
 from gpusbm.theory.pairs import distinct_pairs
@@ -26,6 +26,7 @@ def chernoff_information(model: SBM) -> float:
     >>> round(chernoff_information(SBM.planted([50_000, 50_000], 40e-5, 8e-5)), 3)
     6.113
     """
+    require_model(model)
     return math.inf if model.k == 1 else _least_peak(model, _bernoulli)
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 from gpusbm.theory.chernoff import Floats, crossing, tilted
 from gpusbm.theory.conditions import OutsideConditions
 from gpusbm.theory.pairs import distinct_pairs, multiplicity
@@ -56,6 +56,7 @@ def predict(model: SBM) -> Prediction:
     >>> predict(SBM.planted([50_000, 50_000], 10e-5, 3e-5)).reason[:41]
     'λ_k=3.5 is too near the noise bulk, which'
     """
+    require_model(model)
     try:
         log_rate = _log_rate(model) if model.k > 1 else -math.inf
     except OutsideConditions as error:

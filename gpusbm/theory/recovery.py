@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gpusbm import checks
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 from gpusbm.theory.conditions import OutsideConditions, require_halves
 from gpusbm.theory.rates import afwz_exponent, snr
 
@@ -55,6 +55,7 @@ def norm_rate(model: SBM) -> float:
     >>> round(norm_rate(SBM.planted([500, 500], 0.04, 0.01)), 2)
     8.95
     """
+    require_model(model)
     return math.sqrt(model.n * model.probs.max()) + math.sqrt(math.log(model.n))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpusbm import checks
-from gpusbm.model import SBM
+from gpusbm.model import SBM, require_model
 from gpusbm.theory.chernoff import Floats
 from gpusbm.theory.conditions import OutsideConditions, require_rival
 
@@ -30,6 +30,7 @@ def population_eigenpairs(model: SBM) -> PopulationEigenpairs:
     >>> population_eigenpairs(SBM.planted([50, 50], 0.5, 0.1, self_loops=True)).values.round(9)
     array([30., 20.])
     """
+    require_model(model)
     root = np.sqrt(model.sizes)
     missing_loops = np.diag(model.probs.diagonal() * (not model.self_loops))
     values, vectors = np.linalg.eigh(model.probs * np.outer(root, root) - missing_loops)
@@ -61,6 +62,7 @@ def subspace_bound(model: SBM, norm: float) -> float:
     >>> round(subspace_bound(SBM.planted([500, 500], 0.5, 0.1), norm=26.0), 3)
     0.52
     """
+    require_model(model)
     norm = checks.between("norm", norm, 0, math.inf)
     # Weyl's inequality gives each of k sines at most 2·norm/gap, and a distance is √2 times that.
     return 2 * math.sqrt(2 * model.k) * norm / eigengap(model)
@@ -77,6 +79,7 @@ def bulk_edge(model: SBM) -> float:
     >>> bulk_edge(SBM([100], [[0.5]]))
     10.0
     """
+    require_model(model)
     return 2 * math.sqrt((model.probs * (1 - model.probs) @ model.sizes).max())
 
 
