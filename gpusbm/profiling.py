@@ -3,6 +3,7 @@
 import collections
 import copy
 import math
+import statistics
 import threading
 import time
 from collections.abc import Callable
@@ -128,7 +129,7 @@ def time_alone(run: Callable[[int], object], seconds: float) -> float:
     times = [time_run(run, 1).seconds]
     while sum(times) < seconds and len(times) < MAX_REPEATS:
         times.append(time_run(run, 1).seconds)
-    return sorted(times)[(len(times) - 1) // 2]
+    return statistics.median_low(times)
 
 
 def time_warm(

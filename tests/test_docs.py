@@ -8,8 +8,9 @@ import pytest
 from benchmarks.processes import ROOT
 from gpusbm.cli import main
 from gpusbm.cli.commands import COMMANDS
-from gpusbm.cli.models import MODEL_FLAGS, model_from
+from gpusbm.cli.models import MODEL_FLAGS
 from gpusbm.cli.program import EXAMPLES, build_parser
+from gpusbm.parameters import model_from
 from gpusbm.studies.sites import sites_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

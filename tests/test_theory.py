@@ -1,7 +1,5 @@
 """The closed forms, the population spectrum and the summary."""
 
-import doctest
-import importlib
 import inspect
 import json
 import math
@@ -174,14 +172,11 @@ def test_what_is_no_model_is_refused_as_such(name):
         function(PROBS, *(1 for each in others if each.default is each.empty))
 
 
-@pytest.mark.parametrize("name", [found.name for found in pkgutil.iter_modules(theory.__path__)])
-def test_examples_run_and_no_module_shadows_a_function(name):
-    assert name not in theory.__all__
-    assert doctest.testmod(importlib.import_module(f"gpusbm.theory.{name}")).failed == 0
+def test_no_module_shadows_a_function():
+    assert not {found.name for found in pkgutil.iter_modules(theory.__path__)} & {*theory.__all__}
 
 
-def test_the_page_runs_and_names_every_function():
+def test_the_page_names_every_function():
     page = Path(__file__).parents[1] / "docs" / "theory.md"
-    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
     text = page.read_text(encoding="utf-8")
     assert [name for name in theory.__all__ if name.islower() and f"`{name}" not in text] == []

@@ -3,9 +3,7 @@
 from argparse import ArgumentParser
 
 from gpusbm.cli.parsing import matrix, number, whole, wholes
-from gpusbm.parameters import EDGE_FLAGS, SCALES, model_from, sizes_from
-
-__all__ = ["MODEL_FLAGS", "SCALES", "add_model_arguments", "model_from", "sizes_from"]
+from gpusbm.parameters import EDGE_FLAGS
 
 MODEL_FLAGS = ("n", "k", "sizes", *EDGE_FLAGS, "self_loops")
 

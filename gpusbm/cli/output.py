@@ -22,10 +22,10 @@ def print_fields(fields: Mapping[str, object]) -> None:
     print_table([(name, str(value)) for name, value in fields.items()])
 
 
-def shown(value: Any) -> str:
+def shown(value: Any, spec: str = ".6g") -> str:
     if isinstance(value, list):
-        return listed(value, "d" if all(isinstance(each, int) for each in value) else ".6g")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+        return listed(value, "d" if all(isinstance(each, int) for each in value) else spec)
+    return format(value, spec) if isinstance(value, float) else str(value)
 
 
 def print_reasons(reasons: Mapping[str, str]) -> None:

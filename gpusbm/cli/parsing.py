@@ -7,6 +7,11 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
 
 BYTE_UNITS = {"KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
+METHOD_FLAGS = (
+    *("method", "tau", "c", "ties", "which", "regularizer", "dimensions"),
+    *("kmeans_engine", "tol", "max_iter"),
+)
+MACHINE_FLAGS = ("device", "threads", "batch_size", "max_memory")
 
 
 class Parser(argparse.ArgumentParser):
@@ -83,8 +88,17 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
-def add_device_arguments(parser: argparse.ArgumentParser, default: str) -> argparse._ArgumentGroup:
+def add_device_arguments(
+    parser: argparse.ArgumentParser, default: str = "a GPU if there is one"
+) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("device")
     group.add_argument("--device", help=f"auto, cpu, gpu or cuda:N (default: {default})")
     group.add_argument("--threads", type=whole, help="CPU threads (default: one for each core)")
     return group
+
+
+def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
+    """The `MACHINE_FLAGS`, for a command that runs trials."""
+    add = add_device_arguments(parser).add_argument
+    add("--batch-size", type=whole, help="graphs at a time; changes no result")
+    add("--max-memory", type=byte_count, help="a cap such as 2GB; changes no result")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpusbm.files.formats import igraph_module
+from gpusbm.files.formats import GLANCE, igraph_module
 from gpusbm.files.listing import Listing, numbered
 
 WEIGHTS = ("weight", "Weight", "value")  # Newman's GML files have the last
@@ -66,7 +66,7 @@ def from_file(data: bytes, format: str, weights: bool, attribute: str | None) ->
     igraph = igraph_module()
     if format != "graphml":  # XML states its own encoding
         data.decode()
-    if stated := re.search(rb"(?i)\*vertices\s+(\d{1,30})", data[:4096]):
+    if stated := re.search(rb"(?i)\*vertices\s+(\d{1,30})", data[:GLANCE]):
         numbered(int(stated[1]))  # igraph would make them all first
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always")

@@ -86,8 +86,7 @@ def load_of_one(model: SBM, rate: float) -> float:
 
 def first_plan(model: SBM, method: Method) -> Plan:
     """J's tilt for each ordered pair of blocks, and one toward τ for blocks that it may trim."""
-    stated = {name for name, value in vars(model).items() if value is not None}
-    if type(model) is not SBM or stated - {"sizes", "probs", "self_loops"}:
+    if type(model) is not SBM:
         raise CannotTiltError("Probes need a model in which all the nodes of a block are alike.")
     if not 2 <= model.k <= MOST_BLOCKS:
         raise CannotTiltError(f"Probes need 2 to {MOST_BLOCKS} blocks, not {model.k}.")

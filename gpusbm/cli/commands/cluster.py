@@ -10,12 +10,11 @@ import numpy as np
 from gpusbm import Clustering, Graph, NotConverged, cluster, misclustering_rate, read_graph
 from gpusbm.backends import backend_for
 from gpusbm.cli.files import require_distinct, whole_file
-from gpusbm.cli.output import print_fields, print_json
+from gpusbm.cli.output import print_fields, print_json, shown
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole
 from gpusbm.comparison import adjusted_rand_index, normalized_mutual_information
 from gpusbm.files.formats import FORMATS, TABLES, format_to_write
 from gpusbm.methods import REFINABLE
-from gpusbm.reports.layout import listed
 
 EXAMPLES = """\
 examples:
@@ -65,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--kmeans-engine", help="gpusbm (default), or cuml on a GPU")
     add("--tol", type=number, help="relative residual of an eigenpair, as in estimate")
     add("--max-iter", type=whole, help="most products in one eigensolve")
-    add_device_arguments(parser, "a GPU if there is one")
+    add_device_arguments(parser)
 
 
 def run(args: Namespace) -> None:
@@ -127,6 +126,4 @@ def in_words(value: Any) -> str:
         return "none"
     if isinstance(value, dict):
         return " ".join(f"--{name} {each}" for name, each in value.items())
-    if isinstance(value, list):
-        return listed(value, "d" if all(isinstance(each, int) for each in value) else ".4g")
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return shown(value, ".4g")

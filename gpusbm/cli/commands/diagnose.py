@@ -3,12 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from gpusbm.cli.models import add_model_arguments, model_from
+from gpusbm.cli.models import add_model_arguments
 from gpusbm.cli.output import print_fields, print_json, print_reasons, shown
 from gpusbm.cli.parsing import add_device_arguments, given, number, whole, wholes
 from gpusbm.diagnostics import diagnose
 from gpusbm.diagnostics.norm import NORM_TOL
 from gpusbm.diagnostics.specimen import MAX_ITER, TOL
+from gpusbm.parameters import model_from
 from gpusbm.reports.models import describe
 
 EXAMPLES = """\
@@ -39,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--norm-tol", type=number, help=f"relative accuracy of a norm (default: {NORM_TOL})")
     add("--tol", type=number, help=f"relative residual of an eigenpair (default: {TOL})")
     add("--max-iter", type=whole, help=f"most products in one eigensolve (default: {MAX_ITER})")
-    add_device_arguments(parser, "a GPU if there is one")
+    add_device_arguments(parser)
 
 
 def run(args: Namespace) -> None:

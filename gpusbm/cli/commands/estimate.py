@@ -5,12 +5,20 @@ import warnings
 from argparse import ArgumentParser, Namespace
 
 from gpusbm import Estimate, Interrupted, estimate
-from gpusbm.cli.models import add_model_arguments, model_from
+from gpusbm.cli.models import add_model_arguments
 from gpusbm.cli.output import print_json, progress_bar
-from gpusbm.cli.parsing import add_device_arguments, byte_count, given, number, whole
+from gpusbm.cli.parsing import (
+    MACHINE_FLAGS,
+    METHOD_FLAGS,
+    add_machine_arguments,
+    given,
+    number,
+    whole,
+)
 from gpusbm.methods import METHODS
 from gpusbm.methods.blindness import DisassortativeWarning
 from gpusbm.montecarlo.goal import DEFAULT_PRECISION
+from gpusbm.parameters import model_from
 from gpusbm.reports.caveats import caveats
 from gpusbm.reports.estimates import beside_theory, estimate_sheet
 from gpusbm.spectral.lanczos import DEFAULT_TOL
@@ -26,12 +34,7 @@ examples:
 Ctrl-C prints the estimate so far.
 """
 
-OPTIONS = (
-    *("method", "tau", "c", "ties", "kmeans_engine", "tol", "max_iter"),
-    *("which", "regularizer", "dimensions"),
-    *("trials", "precision", "estimator", "seed"),
-    *("device", "threads", "batch_size", "max_memory"),
-)
+OPTIONS = (*METHOD_FLAGS, "trials", "precision", "estimator", "seed", *MACHINE_FLAGS)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,9 +71,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "auto (default) tilts if plain trials would see too few errors",
     )
     add("--seed", type=whole, help="repeats a run exactly (default: a fresh one, printed)")
-    add = add_device_arguments(parser, "a GPU if there is one").add_argument
-    add("--batch-size", type=whole, help="graphs at a time; changes no result")
-    add("--max-memory", type=byte_count, help="a cap such as 2GB; changes no result")
+    add_machine_arguments(parser)
 
 
 def run(args: Namespace) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 
 from gpusbm import sample
 from gpusbm.cli.files import require_distinct, whole_file
-from gpusbm.cli.models import add_model_arguments, model_from
+from gpusbm.cli.models import add_model_arguments
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, whole
 from gpusbm.files.formats import FROM_ONE, SUFFIXES, TABLES, format_to_write
+from gpusbm.parameters import model_from
 from gpusbm.reports.models import describe
 
 EXAMPLES = """\
@@ -35,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"the file to write: {', '.join(SUFFIXES)} (default: only count the edges)",
     )
     add("--truth", type=Path, help="a .csv, .tsv, .txt or .parquet file for each node's block")
-    add_device_arguments(parser, "a GPU if there is one")
+    add_device_arguments(parser)
 
 
 def run(args: Namespace) -> None:
@@ -58,7 +59,7 @@ def run(args: Namespace) -> None:
         "n_edges": graph.n_edges,
         "seed": graph.seed,
         "trial": args.trial,
-        "device": graph.batch.backend.name,
+        "device": graph.device,
         "out": args.out and str(args.out),
     }
     if args.json:

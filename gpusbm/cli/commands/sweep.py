@@ -6,8 +6,9 @@ from gpusbm import Interrupted, sweep
 from gpusbm.cli.models import MODEL_FLAGS
 from gpusbm.cli.output import progress_bar
 from gpusbm.cli.parsing import (
-    add_device_arguments,
-    byte_count,
+    MACHINE_FLAGS,
+    METHOD_FLAGS,
+    add_machine_arguments,
     given,
     matrix,
     number,
@@ -28,16 +29,12 @@ examples:
 Run the same command again to resume. More trials or a wider grid extend the file.
 """
 
-METHOD_FLAGS = (
-    *("method", "tau", "c", "ties", "which", "regularizer", "dimensions"),
-    *("kmeans_engine", "tol", "max_iter"),
-)
 OPTIONS = (
     *MODEL_FLAGS,
     *METHOD_FLAGS,
     *("trials", "precision", "time_limit", "estimator", "seed"),
     *("out", "shard", "first_trial", "scheduler"),
-    *("device", "threads", "batch_size", "max_memory"),
+    *MACHINE_FLAGS,
 )
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -79,9 +76,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run the trials on this Dask scheduler's workers")
     add("--shard", type=shard, metavar="I/N", help="run every Nth point from the Ith; see merge")
     add("--first-trial", type=whole, help="run the trials from this index on; see merge")
-    add = add_device_arguments(parser, "a GPU if there is one").add_argument
-    add("--batch-size", type=whole, help="graphs at a time; changes no result")
-    add("--max-memory", type=byte_count, help="a cap such as 2GB; changes no result")
+    add_machine_arguments(parser)
 
 
 def run(args: Namespace) -> None:
