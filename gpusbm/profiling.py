@@ -19,6 +19,8 @@ from gpusbm.montecarlo.result import Estimate
 from gpusbm.montecarlo.trials import Experiment, Runner
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
 
+__all__ = ["Profile", "profile"]
+
 T = TypeVar("T")
 
 # By a kernel's module. Any other, such as a sum over chunks, belongs to the stage that it follows.
