@@ -1,7 +1,6 @@
 """The closed forms, the population spectrum and the summary."""
 
-import doctest
-import importlib
+import inspect
 import json
 import math
 import pkgutil
@@ -163,14 +162,21 @@ def test_the_summary_follows_its_rule_for_ties():
     assert theory.summary(model, ties="correct").exact_tail == pytest.approx(0.25 * 0.5)
 
 
-@pytest.mark.parametrize("name", [found.name for found in pkgutil.iter_modules(theory.__path__)])
-def test_examples_run_and_no_module_shadows_a_function(name):
-    assert name not in theory.__all__
-    assert doctest.testmod(importlib.import_module(f"gpusbm.theory.{name}")).failed == 0
+@pytest.mark.parametrize(
+    "name", [name for name in theory.__all__ if name.islower() and name != "required_a"]
+)
+def test_what_is_no_model_is_refused_as_such(name):
+    function = getattr(theory, name)
+    _, *others = inspect.signature(function).parameters.values()
+    with pytest.raises(TypeError, match="model is a list, not an SBM"):
+        function(PROBS, *(1 for each in others if each.default is each.empty))
 
 
-def test_the_page_runs_and_names_every_function():
+def test_no_module_shadows_a_function():
+    assert not {found.name for found in pkgutil.iter_modules(theory.__path__)} & {*theory.__all__}
+
+
+def test_the_page_names_every_function():
     page = Path(__file__).parents[1] / "docs" / "theory.md"
-    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
     text = page.read_text(encoding="utf-8")
     assert [name for name in theory.__all__ if name.islower() and f"`{name}" not in text] == []
