@@ -43,6 +43,16 @@ def test_a_trial_is_one_graph_in_any_batch_on_any_device(device):
     assert alone.has_canonical_format
 
 
+def test_short_and_long_rows_are_sorted_and_mirror_each_other():
+    weights = np.random.default_rng(0).permutation(np.geomspace(0.05, 5, 3000))
+    batch = sample_batch(backend_for("cpu"), DCSBM([3000], [[0.2]], weights), 1, range(1))
+    lengths = np.diff(batch.offsets)
+    assert lengths.min() < 64
+    assert lengths.max() > 1024
+    rows, columns = np.repeat(np.arange(3000), lengths), batch.columns
+    np.testing.assert_array_equal(rows * 3000 + columns, np.unique(columns * 3000 + rows))
+
+
 def test_heavy_tails_cost_at_most_twice_the_edges():
     n = 100_000
     weights = np.random.default_rng(0).pareto(1.1, n) + 1

@@ -14,8 +14,7 @@ class Envelope:
     """Its blocks are *classes*: the nodes of one block whose weights are within a factor of √2."""
 
     model: SBM
-    places: NDArray[np.int32]  # each node's number in `model`
-    nodes: NDArray[np.int32]  # the node at each place
+    nodes: NDArray[np.int32]  # the node at each *place*, or node of `model`
     classes: NDArray[np.int32]  # this and the next go by place
     weights: NDArray[np.float64]
     rates: NDArray[np.float64]  # by pair of classes
@@ -34,11 +33,9 @@ def envelope_of(model: DCSBM) -> Envelope:
             f"The blocks' weights fall in {len(starts)} classes, each a factor of √2 wide, and at "
             f"most {MAX_BLOCKS} can be sampled. Use fewer blocks, or a narrower range of weights."
         )
-    places = np.empty_like(nodes)
-    places[nodes] = np.arange(model.n)
     sizes, weights = np.diff(starts, append=model.n), model.weights[nodes]
     blocks, highest = keys[nodes[starts]] >> 13, np.maximum.reduceat(weights, starts)
     rates = model.rates[np.ix_(blocks, blocks)]
     plain = SBM(sizes, np.minimum(np.outer(highest, highest) * rates, 1), model.self_loops)
     classes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    return Envelope(plain, places, nodes, classes, weights, rates)
+    return Envelope(plain, nodes, classes, weights, rates)

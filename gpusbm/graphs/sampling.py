@@ -1,7 +1,6 @@
 """Exact Bernoulli sampling of block models, in time and memory O(n + edges)."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from gpusbm.graphs.graph import Graph
 from gpusbm.model import DCSBM, SBM, require_model
 from gpusbm_kernels.draws import ziggurat
 from gpusbm_kernels.edges import SORTED_ROWS, draw_stripe, sort_rows
-from gpusbm_kernels.thinning import thin_rows
+from gpusbm_kernels.thinning import collect_rows, thin_rows
 
 # These two decide which graph a seed gives: changing either changes every published run.
 ENTRIES_PER_CELL = 64
@@ -109,41 +108,38 @@ def sample_batch(backend: Backend, model: SBM, seed: int, trials: range) -> Batc
     counting = {"FILL": False, "BOTH_ENDS": anywhere}
     filling = {"FILL": True, "BOTH_ENDS": anywhere and graph_bytes(model) < CACHED_GRAPH_BYTES}
 
-    def draw(*rows: Array, fill: bool) -> None:
-        constants = filling if fill else counting
-        backend.launch(draw_stripe, graphs, parts, *recipe, *rows, **constants)
-
-    return assembled(backend, graphs, n, draw)
+    counts = backend.zeros(graphs * n, np.int32)
+    unused = backend.empty(1, np.int64), counts
+    backend.launch(draw_stripe, graphs, parts, *recipe, counts, *unused, **counting)
+    batch = unfilled(backend, counts, n)
+    counts.fill(0)
+    rows = batch.offsets, batch.columns
+    backend.launch(draw_stripe, graphs, parts, *recipe, counts, *rows, **filling)
+    if backend.lanes > 1:
+        backend.launch(sort_rows, graphs, -(-n // SORTED_ROWS), n, *rows)
+    return batch
 
 
 def thinned(backend: Backend, envelope: Envelope, seed: int, trials: range) -> Batch:
     """Graphs from the envelope, of which each edge is kept so as to have its true chance."""
     drawn, n = sample_batch(backend, envelope.model, seed, trials), envelope.model.n
-    share = n if backend.lanes == 1 else SORTED_ROWS  # without atomics, one thread has a graph
-    tables = envelope.places, envelope.nodes, envelope.classes, envelope.weights, envelope.rates
-    recipe = (
-        np.uint64(seed), np.uint64(trials.start), share,
-        *map(backend.upload, (*tables, envelope.model.probs)), drawn.offsets, drawn.columns,
-    )  # fmt: skip
-
-    def draw(*rows: Array, fill: bool) -> None:
-        backend.launch(thin_rows, len(trials), -(-n // share), *recipe, *rows, FILL=fill)
-
-    return assembled(backend, len(trials), n, draw)
+    items, rows = (len(trials), -(-n // SORTED_ROWS)), (drawn.offsets, drawn.columns)
+    nodes, counts = backend.upload(envelope.nodes), backend.empty(len(trials) * n, np.int32)
+    tables = envelope.classes, envelope.weights, envelope.rates, envelope.model.probs
+    stream = np.uint64(seed), np.uint64(trials.start)
+    backend.launch(thin_rows, *items, *stream, nodes, *map(backend.upload, tables), *rows, counts)
+    batch = unfilled(backend, counts, n)
+    backend.launch(collect_rows, *items, nodes, *rows, batch.offsets, batch.columns)
+    return batch
 
 
-def assembled(backend: Backend, graphs: int, n: int, draw: Callable[..., None]) -> Batch:
-    """The entries that ``draw(counts, offsets, columns, fill=...)`` records, as sorted rows."""
-    counts = backend.zeros(graphs * n, np.int32)
+def unfilled(backend: Backend, counts: Array, n: int) -> Batch:
+    """Graphs of n nodes, with room for so many entries in each row."""
+    graphs = len(counts) // n
     offsets = backend.zeros(graphs * n + 1, np.int64)
-    draw(counts, offsets, counts, fill=False)
     offsets[1:] = counts
     backend.xp.cumsum(offsets, out=offsets)
     ends = backend.download(offsets[::n])
     columns = backend.empty(int(ends[-1]), np.int32)
-    counts.fill(0)
-    draw(counts, offsets, columns, fill=True)
-    if backend.lanes > 1:
-        backend.launch(sort_rows, graphs, -(-n // SORTED_ROWS), n, offsets, columns)
     rows, entries = (np.arange(graphs) * n, np.full(graphs, n)), np.diff(ends)
     return Batch(backend, offsets, columns, None, *rows, entries, entries.astype(np.float64))

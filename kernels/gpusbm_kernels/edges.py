@@ -100,17 +100,24 @@ def sort_rows(graph: Number, part: Number, nodes: Number, offsets: Array, column
             bitonic_sort(columns, start, length)
 
 
+def rank_of(value: Number, columns: Array, start: Number, length: Number) -> Number:
+    """How many of a row's entries are smaller."""
+    rank = int32(0)
+    for place in range(start, start + length):
+        rank = int32(rank + int32(columns[uint64(place)] < value))
+    return int64(rank)
+
+
 def rank_sort(columns: Array, start: Number, length: Number) -> None:
     """Each lane moves one of the distinct entries to its rank."""
     mine = int32(0)
-    rank = int32(0)
+    rank = int64(0)
     if lane() < length:
         mine = columns[start + lane()]
-        for place in range(start, start + length):
-            rank += int32(columns[place] < mine)
+        rank = rank_of(mine, columns, start, length)
     sync()
     if lane() < length:
-        columns[start + int64(rank)] = mine
+        columns[start + rank] = mine
 
 
 def bitonic_sort(columns: Array, start: Number, length: Number) -> None:
