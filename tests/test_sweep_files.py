@@ -229,3 +229,11 @@ def test_a_killed_sweep_kept_out_other_writers_and_resumes_exactly(out):
             child.kill()
     trials = int(read_table(out)["trials"].max()) + 10
     assert sweep(**GRID, trials=trials, out=out).rows == sweep(**GRID, trials=trials, seed=1).rows
+
+
+def test_a_shard_with_no_points_leaves_a_file_that_merges(tmp_path):
+    paths = [tmp_path / f"{index}.csv" for index in range(3)]
+    grid = {"n": 100, "k": 2, "p": [0.3, 0.4], "q": 0.1, "trials": 2, "seed": 1, "device": "cpu"}
+    for index, path in enumerate(paths):
+        sweep(**grid, shard=(index, 3), out=path)
+    assert merge_tables(paths).rows == sweep(**grid).rows

@@ -52,7 +52,7 @@ class Store:
         return sorted(self.rows.values(), key=place_of)
 
     def save(self) -> None:
-        if self.path is None or not self.unsaved:
+        if self.path is None or (self.path.exists() and not self.unsaved):
             return
         self.lines |= {key: line_of(self.rows[key]) for key in self.unsaved}
         if len(self.places) < len(self.lines):
