@@ -212,3 +212,11 @@ def test_auto_finds_the_thin_cuts_of_a_nearest_neighbour_graph(device, data):
     assert misclustering_rate(found.labels, truth) < 0.02
     again = cluster(nearest + nearest.T, found.k, found.method, device=device, **found.options)
     assert np.array_equal(again.labels, found.labels)
+
+
+@pytest.mark.parametrize(("blocks", "candidates"), [(2, 1), (4, 4)])
+def test_auto_tries_rivals_only_if_k_blocks_leave_structure(monkeypatch, blocks, candidates):
+    tried, decide = [], auto.Decision.of
+    monkeypatch.setattr(auto.Decision, "of", lambda *given: tried.append(1) or decide(*given))
+    cluster(sample(sparse_model([300] * blocks, 25 * blocks, 10), 1), 2, seed=1, device="cpu")
+    assert len(tried) == candidates
