@@ -13,8 +13,8 @@ from benchmarks.measure import MARK
 from benchmarks.processes import module, run_limited
 from benchmarks.sides import SIDES, takes, why_absent
 from benchmarks.tables import one_line, print_comparison
-from gpusbm.cli.files import whole_file
 from gpusbm.cli.machine import describe_machine
+from gpusbm.files.replacing import whole_file
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:

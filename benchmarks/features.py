@@ -47,7 +47,7 @@ def trials(model: SBM, method: str, seconds: float) -> Pair:
 def matrix(model: SBM, method: str, seconds: float) -> Pair:
     """The peer has the faster of one thread and all."""
     graph = sp.csr_array(gpusbm.sample(model, 0, device="cpu").to_scipy(), dtype=np.float32)
-    sides = (
+    sides: tuple[Callable[[], Any], ...] = (
         lambda: gpusbm.cluster(graph, model.k, method, seed=0, device="cpu").labels,
         lambda: tuned_scipy.labels(graph, model.k, method),
     )

@@ -1,6 +1,6 @@
 """``python -m gpusbm``."""
 
-from gpusbm.cli import main
+from gpusbm.cli.program import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

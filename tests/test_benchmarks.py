@@ -12,13 +12,13 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import eigsh
 
 from benchmarks import __main__ as command
-from benchmarks import gpu_check, many_edges, parity, processes
+from benchmarks import features, gpu_check, many_edges, parity, processes
 from benchmarks.cases import CASES, Case
 from benchmarks.peers import stock_cupy, tuned_scipy
 from benchmarks.peers.pipeline import Pipeline
-from gpusbm import SBM, profiling
+from gpusbm import SBM, cluster, misclustering_rate, profiling, sample
 from gpusbm.backends import backend_for
-from gpusbm.methods import make_method
+from gpusbm.methods import REFINABLE, make_method
 from gpusbm.montecarlo.trials import Experiment
 from gpusbm.spectral.lanczos import Solver
 
@@ -81,6 +81,38 @@ def test_gaps_go_on_until_the_draws_run_out():
 def test_a_peer_reaches_the_known_rate(peer):
     trials = stock_cupy.runner(peer, Case(1000).model)(100)
     assert np.mean([each.errors for each in trials]) / 1000 == pytest.approx(0.01898, abs=0.0025)
+
+
+@pytest.mark.parametrize("method", [each.name for each in REFINABLE])
+def test_the_peer_of_each_method_labels_a_graph_as_we_do(method):
+    graph = sample(Case(3000).model, 1, device="cpu").to_scipy().astype(np.float32)
+    ours = cluster(graph, 2, method, seed=1, device="cpu").labels
+    assert misclustering_rate(tuned_scipy.labels(graph, 2, method), ours) < 0.004
+
+
+@pytest.mark.parametrize("method", ["trimmed+refine", "auto"])
+def test_the_peer_refines_as_well_as_we_do(method):
+    model = Case(30_000).model  # nodes with tied neighbours go either way, so labels differ
+    graph = sample(model, 1, device="cpu").to_scipy().astype(np.float32)
+    found = tuned_scipy.labels(graph, 2, method), cluster(graph, 2, method, 1, device="cpu").labels
+    peer, ours = (misclustering_rate(each, model.labels()) for each in found)
+    assert peer == pytest.approx(ours, rel=0.1)
+
+
+def test_the_peer_samples_a_heavy_tail_with_about_the_right_degrees():
+    model, peer = features.heavy_tailed(20_000), tuned_scipy.PIPELINE
+    graph = peer.adjacency(*peer.edges(model, np.random.default_rng(0)), model.n)
+    assert (graph.data == 1).all()
+    assert graph.nnz == pytest.approx(model.sizes @ model.expected_degrees, rel=0.01)
+    assert np.corrcoef(graph.sum(axis=1), model.weights)[0, 1] > 0.9
+
+
+def test_the_table_of_features_has_both_sides_of_the_rows_asked_for(tmp_path):
+    features.main(["n = 1,000, trimmed |", "--seconds", "0", "--out", str(tmp_path / "table.md")])
+    *_, rule, row = (tmp_path / "table.md").read_text(encoding="utf-8").splitlines()
+    assert rule.startswith("|---")
+    ours, peer = map(float, row.split("|")[-3:-1])
+    assert 0 < ours == pytest.approx(peer, abs=0.003)
 
 
 def test_array_kmeans_ends_with_each_point_nearest_its_own_mean():

@@ -26,4 +26,4 @@ def test_the_wheel_holds_every_source_file_and_the_command(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == sources
         (scripts,) = (name for name in wheel.namelist() if name.endswith("entry_points.txt"))
-        assert b"gpusbm = gpusbm.cli:main" in wheel.read(scripts)
+        assert b"gpusbm = gpusbm.cli.program:run" in wheel.read(scripts)

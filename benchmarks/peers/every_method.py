@@ -1,5 +1,6 @@
 """The other methods and the degree-corrected model, as a SciPy user would write them."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -68,7 +69,7 @@ def poisson_edges(model: DCSBM, rng: Any) -> tuple[Array, Array]:
         return np.repeat(blocks[block], rng.multinomial(count, shares))
 
     pairs = []
-    for a, b in zip(*np.triu_indices(model.k), strict=True):
+    for a, b in itertools.combinations_with_replacement(range(model.k), 2):
         count = rng.poisson(model.rates[a, b] * masses[a] * masses[b] / (1 + (a == b)))
         pairs.append((ends(a, count), rng.permutation(ends(b, count))))
     rows, columns = np.concatenate(pairs, axis=1)

@@ -8,6 +8,7 @@ import functools
 import logging
 import os
 import platform
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from gpusbm_kernels.compilers.cpu import compile_kernel
 from gpusbm_kernels.compilers.simd import has_half_precision
 from gpusbm_kernels.team import CHUNK
 
-SHARED_BYTES = 1 << 18  # a kernel on smaller arrays is done before another thread would wake
+SHARED_BYTES = 8 << 20  # a kernel on smaller arrays gets threads only if its first item is slow
+SHARED_SECONDS = 3e-4  # less work than this is done before other threads would repay their waking
 UNCACHED_VECTOR_BYTES = 12 << 20  # a larger one is read from main memory anyway
 PIECES_PER_THREAD = 8
 CGROUP = Path("/sys/fs/cgroup")
@@ -69,12 +71,17 @@ class CpuBackend(Backend):
             if run.stats.cache_misses:
                 log.info("Compiling kernels for the CPU; later runs will find them cached.")
         items = graphs * parts
-        threads = min(self.workers, items)
-        if threads <= 1 or all(getattr(each, "nbytes", 0) < SHARED_BYTES for each in arguments):
-            run(0, items, parts, *arguments)
+        threads, done = min(self.workers, items), 0
+        if threads > 1 and all(getattr(each, "nbytes", 0) < SHARED_BYTES for each in arguments):
+            started, done = time.perf_counter(), 1
+            run(0, 1, parts, *arguments)
+            if (time.perf_counter() - started) * (items - 1) < SHARED_SECONDS:
+                threads = 1
+        if threads <= 1:
+            run(done, items, parts, *arguments)
             return
         size = -(-items // (threads * PIECES_PER_THREAD))
-        starts = iter(range(0, items, size))
+        starts = iter(range(done, items, size))
 
         def take_pieces() -> None:
             for start in starts:

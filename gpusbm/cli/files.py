@@ -6,10 +6,6 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpusbm.files.replacing import whole_file
-
-__all__ = ["require_distinct", "whole_file"]
-
 
 def require_distinct(files: Mapping[str, str | Path | None]) -> None:
     """Refuse one file in two roles, whatever links or redirections lead to it."""

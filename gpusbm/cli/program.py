@@ -1,5 +1,6 @@
 """Choosing the command, and turning what goes wrong into one line and an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -56,6 +57,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("gpusbm: error:", *explain(error).split(), file=sys.stderr)
         return BAD_INPUT
     return 0
+
+
+def run() -> int:
+    """`main` for a process of its own, which spares the collector from walking every import."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def explain(error: Exception) -> str:

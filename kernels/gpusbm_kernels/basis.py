@@ -80,13 +80,20 @@ def combine(
     vectors: Array, count: Number, factors: Array, first: Number, j: Number, row: Number
 ) -> tuple[Number, Number]:
     """Packs of the combinations j and j + 1 of `count` vectors, from row `first` of `factors`."""
-    sum0 = spread(0)
-    sum1 = spread(0)
-    for i in range(count):
-        values = load(vectors[i], row)
-        sum0 = sum0 + values * spread(factors[first + i, j])
-        sum1 = sum1 + values * spread(factors[first + i, j + 1])
-    return sum0, sum1
+    sum00 = spread(0)
+    sum01 = spread(0)
+    sum10 = spread(0)
+    sum11 = spread(0)
+    for i in range(0, count, 2):
+        values0 = load(vectors[uint64(i)], row)
+        values1 = load(vectors[uint64(i + 1)], row)
+        factors0 = factors[uint64(first + i)]
+        factors1 = factors[uint64(first + i + 1)]
+        sum00 = sum00 + values0 * spread(factors0[uint64(j)])
+        sum01 = sum01 + values0 * spread(factors0[uint64(j + 1)])
+        sum10 = sum10 + values1 * spread(factors1[uint64(j)])
+        sum11 = sum11 + values1 * spread(factors1[uint64(j + 1)])
+    return sum00 + sum10, sum01 + sum11
 
 
 def measure(

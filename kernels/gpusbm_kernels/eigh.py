@@ -6,7 +6,7 @@ more than the solve and the GPU a launch. Each lane owns every `LANES`-th column
 
 from numpy import absolute, sqrt
 
-from gpusbm_kernels.team import LANES, Array, Number, lane, sync, team_sum
+from gpusbm_kernels.team import LANES, Array, Number, lane, sync, team_sum, uint64
 
 ROUNDING = 2.0**-53
 MAX_SWEEPS = 60  # two or three are usual; the cap only stops NaN from looping for ever
@@ -34,32 +34,40 @@ def tridiagonalise(matrix: Array, size: Number, vectors: Array, image: Array) ->
         if lane() == 0:
             mirror[step + 1] = head + length
         sync()
+        combine_rows(matrix, mirror, gain, step + 1, step + 1, size, image)
         along = 0.0
         for j in range(step + 1 + lane(), size, LANES):
-            image[j] = gain * dot_column(mirror, matrix, j, step + 1, size)
             along += image[j] * mirror[j]
         along = 0.5 * gain * team_sum(along)
         for j in range(step + 1 + lane(), size, LANES):
             image[j] -= along * mirror[j]
         sync()
-        for j in range(step + 1 + lane(), size, LANES):
-            for i in range(step + 1, size):
-                matrix[i, j] -= mirror[i] * image[j] + image[i] * mirror[j]
-        for j in range(lane(), size, LANES):
-            along = gain * dot_column(mirror, vectors, j, step + 1, size)
-            for i in range(step + 1, size):
-                vectors[i, j] -= along * mirror[i]
+        for i in range(step + 1, size):
+            add_multiple(matrix[i], -mirror[i], image, step + 1, size)
+            add_multiple(matrix[i], -image[i], mirror, step + 1, size)
+        sync()
+        combine_rows(vectors, mirror, gain, step + 1, 0, size, image)
+        for i in range(step + 1, size):
+            add_multiple(vectors[i], -mirror[i], image, 0, size)
         sync()
         if lane() == 0:
             mirror[step + 1] = -length
     sync()
 
 
-def dot_column(vector: Array, matrix: Array, j: Number, start: Number, stop: Number) -> Number:
-    value = 0.0
-    for i in range(start, stop):
-        value += vector[i] * matrix[i, j]
-    return value
+def add_multiple(target: Array, factor: Number, source: Array, left: Number, size: Number) -> None:
+    for j in range(left + lane(), size, LANES):
+        target[uint64(j)] += factor * source[uint64(j)]
+
+
+def combine_rows(
+    matrix: Array, factors: Array, gain: Number, top: Number, left: Number, size: Number, out: Array
+) -> None:
+    """``out[left:] = gain * factors[top:] @ matrix[top:, left:]``, along rows so as to use SIMD."""
+    for j in range(left + lane(), size, LANES):
+        out[j] = 0.0
+    for i in range(top, size):
+        add_multiple(out, gain * factors[i], matrix[i], left, size)
 
 
 def diagonalise(values: Array, couplings: Array, size: Number, vectors: Array) -> None:

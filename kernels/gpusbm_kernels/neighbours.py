@@ -32,6 +32,6 @@ def sum_by_label(
             label = int64(own[uint64(column)])
             if label >= 0 and label < sums.shape[1] and (loops or column != row):
                 if WEIGHTED:
-                    target[label, place] += REAL(weights[uint64(entry)])
+                    target[uint64(label), uint64(place)] += REAL(weights[uint64(entry)])
                 else:
-                    target[label, place] += REAL(1)
+                    target[uint64(label), uint64(place)] += REAL(1)

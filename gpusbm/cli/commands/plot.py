@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpusbm import NotConverged, cluster, plots, read_graph, top_eigenpairs
-from gpusbm.cli.files import require_distinct, whole_file
+from gpusbm.cli.files import require_distinct
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import given, whole
+from gpusbm.files.replacing import whole_file
 from gpusbm.plots.canvas import new_figure
 from gpusbm.plots.choice import kind_for, phase_panels, selected
 from gpusbm.plots.curves import CURVES

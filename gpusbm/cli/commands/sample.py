@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from gpusbm import sample
-from gpusbm.cli.files import require_distinct, whole_file
+from gpusbm.cli.files import require_distinct
 from gpusbm.cli.models import add_model_arguments
 from gpusbm.cli.output import print_fields, print_json
 from gpusbm.cli.parsing import add_device_arguments, given, whole
 from gpusbm.files.formats import FROM_ONE, SUFFIXES, TABLES, format_to_write
+from gpusbm.files.replacing import whole_file
 from gpusbm.parameters import model_from
 from gpusbm.reports.models import describe
 
