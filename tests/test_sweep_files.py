@@ -237,3 +237,19 @@ def test_a_shard_with_no_points_leaves_a_file_that_merges(tmp_path):
     for index, path in enumerate(paths):
         sweep(**grid, shard=(index, 3), out=path)
     assert merge_tables(paths).rows == sweep(**grid).rows
+
+
+def test_rows_with_the_same_trials_and_other_errors_are_refused(out):
+    parts = [out.with_name(f"{cut}.csv") for cut in (30, 60)]
+    for cut, part in zip((30, 60), parts, strict=True):
+        method = {"mine": lambda graph, k, cut=cut: [node < cut for node in range(120)]}
+        sweep(**GRID, method=method, trials=2, seed=1, out=part)
+    with pytest.raises(ValueError, match="same trials and other results: 60 errors and 0"):
+        merge_tables(parts, out)
+    assert not out.exists()
+
+
+def test_a_merge_keeps_a_paired_difference_in_either_order(unbroken, out):
+    sweep(**STUDY | {"method": "centered", "tau": None}, out=out)
+    for parts in [out, unbroken], [unbroken, out]:
+        assert merge_tables(parts).rows == read_table(unbroken).rows

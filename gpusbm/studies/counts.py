@@ -68,6 +68,10 @@ class Counts:
     def holds(self, other: "Counts") -> bool:
         return not any(any(self.missing(range(*each))) for each in other.ranges)
 
+    def contradicts(self, other: "Counts") -> bool:
+        """Whether the same trials gave other errors, so that neither can stand for both."""
+        return self.ranges == other.ranges and self.sums["errors"] != other.sums["errors"]
+
     def __add__(self, other: "Counts") -> "Counts":
         if not self.ranges:
             return other

@@ -14,7 +14,8 @@ def merge_tables(
     """Merge the files of sweeps that split the points, the trials or both.
 
     Rows with one model, setting and seed add up. Trials that two files share count once, if one
-    row holds all of the other's; otherwise the merge is refused.
+    row holds all of the other's; otherwise the merge is refused. So it is if two rows have the same
+    trials and other errors.
 
     Parameters
     ----------

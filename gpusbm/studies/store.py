@@ -34,11 +34,17 @@ class Store:
 
     def absorb(self, rows: list[Row]) -> None:
         """Take rows from files. Those of one key add, unless one holds the other's trials."""
-        for row in sorted(rows, key=lambda row: -row["trials"]):
+        for row in sorted(rows, key=lambda row: (-row["trials"], not row["baseline"])):
             if (held := self.rows.get(key_of(row))) is None:
                 self.put(row)
                 continue
             ours, theirs = Counts.parse(held["counts"]), Counts.parse(row["counts"])
+            if ours.contradicts(theirs):
+                raise ValueError(
+                    f"For {row['setting']} on {row['model']}, two rows have the same trials and "
+                    f"other results: {ours.sums['errors']:,} errors and {theirs.sums['errors']:,}. "
+                    "A function, a device or gpusbm changed between them. Leave one file out."
+                )
             try:
                 if not ours.holds(theirs):
                     self.put(derived(held, ours + theirs))
