@@ -253,3 +253,14 @@ def test_a_merge_keeps_a_paired_difference_in_either_order(unbroken, out):
     sweep(**STUDY | {"method": "centered", "tau": None}, out=out)
     for parts in [out, unbroken], [unbroken, out]:
         assert merge_tables(parts).rows == read_table(unbroken).rows
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("trials", [2, 3])
+def test_a_model_that_is_stated_two_ways_keeps_its_a_and_b(order, trials, out):
+    first, second = [{"a": 20, "b": 5, "scale": "sparse"}, {"p": 0.2, "q": 0.05}][::order]
+    sweep(n=100, k=2, **first, trials=2, seed=1, out=out)
+    table = sweep(n=100, k=2, **second, trials=trials, out=out)
+    (row,) = read_table(out).rows
+    assert table.rows == [row]
+    assert (row["a"], row["b"], row["scale"], row["trials"]) == (20, 5, "sparse", trials)

@@ -8,9 +8,9 @@ from gpusbm.methods.blindness import is_blind
 from gpusbm.studies.columns import MOST_SEED, Row
 from gpusbm.studies.counts import Counts
 from gpusbm.studies.points import Entry
-from gpusbm.studies.rows import key_of
+from gpusbm.studies.rows import derived, key_of
 from gpusbm.studies.settings import Setting
-from gpusbm.studies.sites import Site
+from gpusbm.studies.sites import STATED, Site
 from gpusbm.studies.store import Store
 
 
@@ -68,5 +68,10 @@ def entries_of(
         described["blind"] = is_blind(experiment.method, site.model)
         row = store.rows.get(key_of(described))
         counts = Counts.parse(row["counts"]) if row else Counts()
+        if row:  # a model that was once stated by a and b keeps them
+            stated = {name: (row if row["scale"] else described)[name] for name in STATED}
+            described |= stated
+            if stated["scale"] != row["scale"]:
+                store.put(derived(row | stated, counts))
         entries[setting.text] = Entry(experiment, described, counts)
     return entries

@@ -19,6 +19,7 @@ from gpusbm.studies.ranges import MOST_VALUES, values_of
 from gpusbm.theory.conditions import planted_parameters
 
 MOST_WRITTEN = 1024  # numbers in an array; a spreadsheet's cell would not hold many more
+STATED = "a", "b", "scale"  # the columns that a model does not know of itself
 DEPTHS = {"sizes": 1, "probs": 2}  # of the lists that are one value
 
 
@@ -35,7 +36,7 @@ class Site:
         if type(model) is SBM and (planted := planted_parameters(model)):
             exact = {"sizes": model.sizes, "p": planted[0], "q": planted[1]}
         exact["self_loops"] = model.self_loops
-        columns = {name: stated.get(name) for name in ("a", "b", "scale")}
+        columns = {name: stated.get(name) for name in STATED}
         columns |= {name: exact.get(name) for name in ("p", "q", "self_loops")}
         columns |= {"n": model.n, "k": model.k, "sizes": text(model.sizes), "model": text(exact)}
         return cls(model, columns)
