@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gpusbm import DCSBM, SBM, Interrupted, cluster, estimate, sample, sweep, theory
+from gpusbm import DCSBM, SBM, Interrupted, Table, cluster, estimate, sample, sweep, theory
 from gpusbm import misclustering_rate as rate_of
 from gpusbm.cli import main
 from gpusbm.studies import pieces, rounds
@@ -267,3 +267,30 @@ def test_the_commands_give_the_rows_of_the_function(tmp_path, capsys):
     assert sorted(row["counts"] for row in rows) == sorted(table["counts"])
     assert main(["sweep", "--n", "100", "--p", "0.1", "--q", "0.1"]) == 2
     assert "--k is missing" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("estimator", ["plain", "auto"])
+def test_a_run_that_ran_out_of_time_says_what_it_lacks(estimator, tmp_path):
+    study = GRID | {"estimator": estimator, "threads": 1, "out": tmp_path / "out.csv"}
+    whole = sweep(**study | {"a": "3:5"}, trials=2)
+    assert (whole.unstarted, whole.unfinished) == (0, 0)
+    table = sweep(**study | {"a": "3:9"}, trials=40, time_limit=0)
+    assert table.unstarted == 7 - len(table) > 0
+    assert table.unfinished == (table["trials"] < 40).sum() > 0
+    assert f"missing: {table.unstarted}." in str(table)
+    assert f"the run ended first: {table.unfinished}." in str(table)
+
+
+def test_a_difference_from_only_some_trials_is_noted(tmp_path):
+    study = GRID | {"out": tmp_path / "out.csv"}
+    assert "only some" not in str(sweep(**study, method="trimmed,centered", trials=3))
+    assert "only some of their trials" in str(sweep(**study, method="centered", trials=6))
+
+
+def test_printed_rows_can_be_told_apart():
+    models = [SBM([30, 30], [[0.5, 0.1], [0.1, p]]) for p in (0.3, 0.4)]
+    runs = [(1, "plain"), (2, "plain"), (1, "auto")]
+    tables = [sweep(models, trials=2, seed=seed, estimator=name) for seed, name in runs]
+    lines = str(Table(row for table in tables for row in table.rows)).splitlines()
+    assert lines[0].split()[:4] == ["model", "setting", "seed", "rate"]
+    assert lines[4].split()[:4] == ["no.", "2", "trimmed", "2"]

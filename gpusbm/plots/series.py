@@ -9,7 +9,7 @@ import numpy as np
 from gpusbm.reports.layout import LISTED
 from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver
 from gpusbm.studies.columns import Row, cell
-from gpusbm.studies.table import PARAMETERS, Table
+from gpusbm.studies.table import PARAMETERS, Table, numbered
 
 AXES = "a", "p", "b", "q", "n", "k", "tau", "c", "regularizer", "dimensions", "tol", "max_iter"
 MODEL = (*PARAMETERS[: PARAMETERS.index("method")], "model")
@@ -24,7 +24,7 @@ UNITS = {"sparse": "1/n", "log": "log(n)/n"}
 
 
 def drawable(table: object) -> Table:
-    """The table, with its models numbered in order, once: their text is too long for a legend."""
+    """The table, with its models numbered for a legend."""
     if not isinstance(table, Table):
         raise TypeError(
             f"table is a {type(table).__name__}, not a Table. Give what sweep or read_table "
@@ -32,9 +32,7 @@ def drawable(table: object) -> Table:
         )
     if not len(table):
         raise ValueError("The table has no rows, so there is nothing to draw. Give one with some.")
-    models = enumerate(dict.fromkeys(row["model"] for row in table.rows), 1)
-    names = {text: text if text.startswith("no. ") else f"no. {place}" for place, text in models}
-    return Table(row | {"model": names[row["model"]]} for row in table.rows)
+    return Table(numbered(table.rows))
 
 
 def split(table: Table, names: Iterable[str]) -> list[Table]:

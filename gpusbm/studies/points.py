@@ -79,6 +79,11 @@ class Point:
         stop = min(rung if rung > held else next(rungs), limit)
         return held, stop, max(stop, expected)
 
+    def is_short(self, entry: Entry) -> bool:
+        """Whether a row has begun and not met its goal. A time limit alone sets none."""
+        endless = self.goal.trials == MAX_TRIALS and not self.goal.precision
+        return bool(entry.counts.ranges and not endless and self.next_stop(entry))
+
     def plan(self) -> None:
         """Fill `todo` with the next round, if any is needed."""
         stops = {name: s for name, each in self.entries.items() if (s := self.next_stop(each))}
@@ -119,8 +124,12 @@ class WeighedPoint(Point):
         super().__init__(entries, goal, store)
         self.estimator = estimator
         for name, entry in entries.items():
-            if not ((standing := self.standing(entry)) and goal.reason_to_stop(standing)):
+            if not self.row(entry) or self.is_short(entry):
                 self.todo.append((range(goal.first_round()), (name,)))
+
+    def is_short(self, entry: Entry) -> bool:
+        standing = self.standing(entry)
+        return standing is not None and not self.goal.reason_to_stop(standing)
 
     def plan(self) -> None:
         self.left = sum(len(trials) for trials, _ in self.todo)

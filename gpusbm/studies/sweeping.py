@@ -165,5 +165,7 @@ def sweep(
 
 
 def table_of(points: Iterable[Point], skipped: list[str]) -> Table:
-    rows = (point.row(entry) for point in points for entry in point.entries.values())
-    return Table(filter(None, rows), skipped)
+    wanted = [(point, entry) for point in points for entry in point.entries.values()]
+    rows = [row for point, entry in wanted if (row := point.row(entry))]
+    unfinished = sum(point.is_short(entry) for point, entry in wanted)
+    return Table(rows, skipped, unstarted=len(wanted) - len(rows), unfinished=unfinished)
