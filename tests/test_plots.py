@@ -217,3 +217,15 @@ def test_drawing_leaves_matplotlibs_settings_and_other_axes_alone():
     assert plot_rate(Table(grid()), ax=left) is left
     assert not right.has_data()
     assert dict.__eq__(matplotlib.rcParams, before)  # a lookup would choose a backend
+
+
+def test_words_do_not_make_a_parameter_the_usual_axis(ax):
+    table = Table(row(a, tau=tau) for a in (4, 6) for tau in (10.0, "auto", "theorem"))
+    assert plot_rate(table, ax=ax).get_xlabel().startswith("a,")
+
+
+@pytest.mark.parametrize(("values", "marker"), [([4], "x"), ([4, 6], "")])
+def test_the_legend_shows_the_marker_of_a_lone_value_of_the_theory(values, marker, ax):
+    table = Table([*(row(a) for a in values), row(8, j_min=None)])
+    plot_rate(table, "a", theory=["exponential"], ax=ax)
+    assert ax.get_legend_handles_labels()[0][-1].get_marker() == marker

@@ -69,6 +69,7 @@ def draw_curve(ax: "Axes", name: str, lines: Sequence[Line], height: Height, joi
     """The theory for each series. A curve that several share is drawn once, in grey."""
     curve, drawn = CURVES[name], dict[bytes, Any]()
     style: dict[str, Any] = {"ls": curve.dashes if joined else "", "lw": 1.3, "ms": 9}
+    marked = False
     for rows, at, colour in lines:
         rates = curve.rates(rows)
         if not (known := rates > 0).any():
@@ -77,6 +78,7 @@ def draw_curve(ax: "Axes", name: str, lines: Sequence[Line], height: Height, joi
             drawn[key].set_color(GREY)
             continue
         alone = known & ~(joined & (np.append(known[1:], False) | np.append(False, known[:-1])))
+        marked |= alone.any()
         heights = height(np.where(known, rates, np.nan), rows)
         drawn[key] = line = matplotlib_module("lines").Line2D(at, heights, gid=name, **style)
         colour = colour if len(lines) > 1 else curve.colour
@@ -87,4 +89,4 @@ def draw_curve(ax: "Axes", name: str, lines: Sequence[Line], height: Height, joi
         ax.update_datalim(np.column_stack([at, reached])[known])
     if drawn:
         style["color"] = GREY if len(lines) > 1 else curve.colour
-        ax.plot([], [], marker="" if joined else curve.marker, label=curve.label, **style)
+        ax.plot([], [], marker=curve.marker if marked else "", label=curve.label, **style)

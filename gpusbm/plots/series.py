@@ -102,9 +102,12 @@ def followers(table: Table, name: str) -> list[str]:
 def axes_of(table: Table) -> list[str]:
     """The parameters that could go along an axis, those with the most values first."""
     gapped = {name for name in MODEL if any(row[name] is None for row in table.rows)}
-    names = sorted(
-        set(AXES) & set(varying(table)) - gapped, key=lambda n: (-count(table, n), AXES.index(n))
-    )
+
+    def rank(name: str) -> tuple[int, int]:  # a word, such as tau = "auto", has no place
+        values = numbers(table, name)
+        return -len(np.unique(values[np.isfinite(values)])), AXES.index(name)
+
+    names = sorted(set(AXES) & set(varying(table)) - gapped, key=rank)
     return [n for i, n in enumerate(names) if not set(followers(table, n)) & set(names[:i])]
 
 
