@@ -294,3 +294,9 @@ def test_printed_rows_can_be_told_apart():
     lines = str(Table(row for table in tables for row in table.rows)).splitlines()
     assert lines[0].split()[:4] == ["model", "setting", "seed", "rate"]
     assert lines[4].split()[:4] == ["no.", "2", "trimmed", "2"]
+
+
+def test_a_few_small_trials_are_one_piece_of_work():
+    reports = []
+    sweep(**GRID, trials=40, threads=1, progress=lambda done, planned: reports.append(done))
+    assert set(reports) <= {40, 80}

@@ -17,6 +17,7 @@ from gpusbm.studies.store import Store
 
 PIECE_SECONDS = 0.9  # long beside a Dask task's overhead, and short enough to lose
 OPENING = 5000  # a first round is this many times less work than a run's patience
+FEW = 2  # first rounds; so few trials run as one, since a second round would show little more
 
 
 @dataclass
@@ -39,6 +40,8 @@ class Point:
         named = {each.counts.baseline for each in entries.values()}
         self.baseline = min(entries, key=lambda e: (e not in named, not entries[e].counts.ranges))
         self.opening = max(goal.patience // OPENING, 2)
+        if goal.trials and not goal.precision and goal.trials <= FEW * goal.patience // OPENING:
+            self.opening = goal.trials
         unknown = any(isinstance(each.experiment.method, Custom) for each in entries.values())
         self.piece_size = 1 if unknown else self.opening  # until a piece has been timed
         self.theory: Row = {}

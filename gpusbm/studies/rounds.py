@@ -1,9 +1,11 @@
 """Visiting the points in rounds, and saving as the results come in."""
 
+import contextlib
 import heapq
+import queue
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 
 from gpusbm.studies.pieces import Outcome
 from gpusbm.studies.points import Point
@@ -20,6 +22,7 @@ class Rounds:
         self.points, self.workers, self.store = points, workers, store
         self.waiting: list[tuple[int, int]] = []  # a heap of (trials, point)
         self.running: dict[Future[Outcome], tuple[int, int]] = {}  # (point, trials)
+        self.finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         self.done = self.left = 0  # trials of this run
         for at in range(len(points)):
             self.plan(at)
@@ -39,7 +42,9 @@ class Rounds:
             if not point.todo:
                 heapq.heappop(self.waiting)
             point.running += 1
-            self.running[self.workers.submit(piece)] = at, len(piece.trials)
+            future = self.workers.submit(piece)
+            self.running[future] = at, len(piece.trials)
+            future.add_done_callback(self.finished.put)
 
     def collect(self, future: Future[Outcome]) -> None:
         at, trials = self.running.pop(future)
@@ -51,13 +56,20 @@ class Rounds:
         if not (point.running or point.todo):
             self.plan(at)
 
+    def arrivals(self, seconds: float) -> list[Future[Outcome]]:
+        """The pieces that have finished, after waiting so long for the first."""
+        found = []
+        with contextlib.suppress(queue.Empty):
+            found.append(self.finished.get(timeout=max(seconds, 0)))
+        return found + [self.finished.get() for _ in range(self.finished.qsize())]
+
     def run(self, seconds: float, progress: Callable[[int, int], object] | None) -> None:
         """Until every point has met its goal, or the time is up."""
         started = saved = now = time.monotonic()
         self.hand_out()
         while self.running:
             # Waking to save keeps finished work from waiting on a slow trial.
-            for future in wait(self.running, saved + SAVE_SECONDS - now, FIRST_COMPLETED).done:
+            for future in self.arrivals(saved + SAVE_SECONDS - now):
                 self.collect(future)
             if (now := time.monotonic()) < started + seconds:
                 self.hand_out()
