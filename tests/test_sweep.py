@@ -300,3 +300,14 @@ def test_a_few_small_trials_are_one_piece_of_work():
     reports = []
     sweep(**GRID, trials=40, threads=1, progress=lambda done, planned: reports.append(done))
     assert set(reports) <= {40, 80}
+
+
+def test_a_row_holds_all_that_it_takes_to_replay_its_trials():
+    names = "tau", "c", "which", "regularizer", "dimensions", "kmeans_engine", "tol", "max_iter"
+    for row in sweep(MODEL, "trimmed,regularized", tau=[14, "auto"], trials=3, seed=3).rows:
+        model = SBM.planted(**json.loads(row["model"]))
+        graphs = [sample(model, seed=row["seed"], trial=trial) for trial in range(3)]
+        options = {name: row[name] for name in names}
+        found = [cluster(graph, row["k"], row["method"], **options).labels for graph in graphs]
+        rates = [rate_of(labels, model.labels()) for labels in found]
+        assert row["rate"] == pytest.approx(np.mean(rates))
