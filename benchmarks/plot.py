@@ -49,6 +49,8 @@ def plot(report: dict[str, Any], path: Path) -> None:
                     low, high = ([row[end] for row in rows] for end in ("low", "high"))
                     axes.vlines(n, low, high, colors=colour)
         title, unit = PANELS[field]
+        nodes = [row["n"] for row in measured]
+        axes.set_xlim(min(nodes) / 2, max(nodes) * 2)
         axes.set(xscale="log", yscale="log", xlabel="nodes", ylabel=unit, title=title)
         axes.grid(alpha=0.3)
     panels["rate"].set_yscale("linear")

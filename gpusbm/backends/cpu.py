@@ -23,7 +23,7 @@ from gpusbm_kernels.compilers.simd import has_half_precision
 from gpusbm_kernels.team import CHUNK
 
 SHARED_BYTES = 8 << 20  # a kernel on smaller arrays gets threads only if its first item is slow
-SHARED_SECONDS = 3e-4  # less work than this is done before other threads would repay their waking
+SHARED_SECONDS = 1e-3  # less work than this is done before other threads would repay their waking
 UNCACHED_VECTOR_BYTES = 12 << 20  # a larger one is read from main memory anyway
 PIECES_PER_THREAD = 8
 CGROUP = Path("/sys/fs/cgroup")
