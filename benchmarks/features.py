@@ -72,7 +72,8 @@ def sweep(n: int, points: int, count: int, seconds: float) -> Pair:
 
 def command(n: int, count: int, seconds: float) -> Pair:
     flags = f"--n {n} --k 2 --a 30 --b 10 --scale sparse --trials {count} --estimator plain"
-    return processes(["estimate", *flags.split()], ["estimate", n, count], seconds)
+    cores = backend_for("cpu").workers
+    return processes(["estimate", *flags.split()], ["estimate", n, count, cores], seconds)
 
 
 def file(edges: int, seconds: float) -> Pair:

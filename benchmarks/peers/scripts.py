@@ -1,6 +1,6 @@
 """What a SciPy user would run in place of a command. It is timed from start to exit.
 
-python -m benchmarks.peers.scripts estimate N TRIALS
+python -m benchmarks.peers.scripts estimate N TRIALS CORES
 python -m benchmarks.peers.scripts cluster FILE K OUT
 """
 
@@ -16,12 +16,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import Case
 from benchmarks.peers import tuned_scipy
-from gpusbm.backends.cpu import usable_cores
 
 
-def estimate(n: str, trials: str) -> None:
+def estimate(n: str, trials: str, cores: str) -> None:
     trial = partial(tuned_scipy.trial, Case(int(n)).model)
-    with ProcessPoolExecutor(usable_cores(), get_context("fork"), threadpool_limits, (1,)) as pool:
+    with ProcessPoolExecutor(int(cores), get_context("fork"), threadpool_limits, (1,)) as pool:
         done = pool.map(trial, range(int(trials)), chunksize=1 + int(trials) // 16)
         print(np.mean([each.errors for each in done]) / int(n))
 

@@ -21,7 +21,6 @@ from benchmarks.peers.pipeline import Trial, summarise
 from benchmarks.processes import peak_memory
 from gpusbm import SBM
 from gpusbm.backends import Array, backend_for
-from gpusbm.backends.cpu import usable_cores
 from gpusbm.profiling import time_alone, time_run, time_warm
 
 BYTES_PER_ENTRY = 28  # at a process's peak
@@ -94,7 +93,8 @@ def time_with_threads(model: SBM, threads: int, seconds: float) -> float:
 def measure(model: SBM, seconds: float) -> dict[str, Any]:
     found = throughput(model, seconds)
     # A lone trial may use every core, but on small graphs the libraries' threads only slow it.
-    times = (time_with_threads(model, count, seconds / 2) for count in {1, usable_cores()})
+    threads = {1, backend_for("cpu").workers}
+    times = (time_with_threads(model, count, seconds / 2) for count in threads)
     return found | {"latency": min(times)}
 
 
@@ -104,6 +104,6 @@ def error_rate(trials: int, model: SBM) -> float:
 
 def grid(models: Sequence[SBM], trials: int) -> tuple[float, list[float]]:
     """The seconds that so many trials of every model take, and each model's error rate."""
-    with warm_pool(usable_cores()) as pool:
+    with warm_pool(backend_for("cpu").workers) as pool:
         timing = time_run(lambda count: list(pool.map(partial(error_rate, count), models)), trials)
     return timing.seconds, timing.result
