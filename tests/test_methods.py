@@ -214,9 +214,11 @@ def test_auto_finds_the_thin_cuts_of_a_nearest_neighbour_graph(device, data):
     assert np.array_equal(again.labels, found.labels)
 
 
-@pytest.mark.parametrize(("blocks", "candidates"), [(2, 1), (4, 4)])
-def test_auto_tries_rivals_only_if_k_blocks_leave_structure(monkeypatch, blocks, candidates):
-    tried, decide = [], auto.Decision.of
-    monkeypatch.setattr(auto.Decision, "of", lambda *given: tried.append(1) or decide(*given))
-    cluster(sample(sparse_model([300] * blocks, 25 * blocks, 10), 1), 2, seed=1, device="cpu")
-    assert len(tried) == candidates
+def test_auto_keeps_the_gain_of_a_spare_dimension_on_unequal_heavy_tailed_blocks():
+    weights = 1 + np.random.default_rng(0).pareto(1.5, 2000)
+    model = DCSBM([1600, 400], np.array([[10, 1], [1, 40]]) / 2000, weights / weights.mean())
+    chosen, first = (
+        estimate(model, method, "plain", 12, seed=1, device="cpu").rate
+        for method in ("auto", "regularized+refine")
+    )
+    assert chosen < 0.8 * first

@@ -20,7 +20,7 @@ from gpusbm.spectral.regularization import outliers, stands_out
 
 LIGHT = 0.25  # a regulariser that suits meshes, and blocks of unlike density
 SPARSE, MODERATE = 5, 0.5  # below this mean degree, this regulariser is worth a try at any size
-THOROUGH_NODES = 1 << 16  # up to this size class a graph of over k outliers gets every candidate
+THOROUGH_NODES = 1 << 16  # up to this size class every candidate is tried, even on a clear graph
 CLEARLY = 1e-3  # more log-likelihood than rounding gives the same clusters under other labels
 
 # A mesh or a nearest-neighbour graph has thin cuts, and so many eigenvalues near the top that a
@@ -40,7 +40,6 @@ class Decision(Embedding):
     cuts: NDArray[np.float64]  # 1 if a cluster is a whisker
     options: NDArray[np.object_]  # dicts: the method's name and its options
     signals: NDArray[np.int64]  # of the k eigenvalues, those that stand out of the noise
-    surplus: NDArray[np.bool_]  # whether the next one does, so that k blocks do not explain all
 
     @classmethod
     def of(cls, method: Regularized | Laplacian, batch: Batch, k: int, solver: Solver) -> Self:
@@ -53,9 +52,7 @@ class Decision(Embedding):
             options |= {"which": method.which}
         else:
             options |= {"tol": solver.tol}
-        assert found.beyond is not None
-        values = np.column_stack([found.eigenvalues, found.beyond])
-        signals = stands_out(batch, values, options.get("regularizer", 0) * degrees.mean)
+        signals = stands_out(batch, found.eigenvalues, options.get("regularizer", 0) * degrees.mean)
         whiskers = blocks.volumes.min(axis=1) < LEAST_SHARE * blocks.volumes.mean(axis=1)
         return cls(
             **vars(found),
@@ -63,8 +60,7 @@ class Decision(Embedding):
             likelihoods=blocks.likelihood(corrected=np.ones(graphs, bool)),
             cuts=np.where(whiskers, 1.0, blocks.cut),
             options=np.full(graphs, options, object),
-            signals=signals[:, :k].sum(axis=1),
-            surplus=signals[:, k],
+            signals=signals.sum(axis=1),
         )
 
     def challenge(
@@ -130,8 +126,7 @@ class Auto(Method):
 
         sparse = np.flatnonzero(batch.mean_degrees < SPARSE)
         best.challenge(replace(usual, regularizer=MODERATE), batch, sparse, solver)
-        richer = best.surplus & (batch.size_class <= THOROUGH_NODES)
-        unsure = np.flatnonzero((best.signals < k) | richer)
+        unsure = np.flatnonzero((best.signals < k) | (batch.size_class <= THOROUGH_NODES))
         rivals = [replace(usual, regularizer=LIGHT)]
         if k < batch.size_class // 2:  # so every graph of the class has k + 1 nodes
             rivals += [replace(each, dimensions=k + 1) for each in (usual, *rivals)]

@@ -1,7 +1,7 @@
 """What a method is: a choice of operator, embedding and rounding."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -26,7 +26,6 @@ class Embedding:
     products: NDArray[np.int64]
     tau: NDArray[np.float64]  # infinite where no limit was set
     trimmed: NDArray[np.int64]  # nodes
-    beyond: NDArray[np.float64] | None = field(default=None, kw_only=True)  # see `Spectrum`
 
     @staticmethod
     def empty(batch: Batch) -> "Embedding":
@@ -41,9 +40,7 @@ class Embedding:
     @staticmethod
     def untrimmed(coordinates: Array, values: NDArray[np.float64], solve: Spectrum) -> "Embedding":
         tau, trimmed = np.full(len(values), np.inf), np.zeros(len(values), np.int64)
-        return Embedding(
-            coordinates, values, solve.converged, solve.products, tau, trimmed, beyond=solve.beyond
-        )
+        return Embedding(coordinates, values, solve.converged, solve.products, tau, trimmed)
 
 
 def by_magnitude(which: str) -> bool:

@@ -53,7 +53,6 @@ class Spectrum:
     residuals: NDArray[np.float64]  # (graphs, k), relative to the operator's norm
     converged: NDArray[np.bool_]  # (graphs,)
     products: NDArray[np.int64]  # (graphs,)
-    beyond: NDArray[np.float64]  # (graphs,): the next eigenvalue, unconverged and so too small
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def lanczos(
     backend = batch.backend
     values, residuals = np.empty((2, graphs, k))
     state, products = np.full(graphs, basis.TOO_NARROW), np.zeros(graphs, np.int64)
-    vectors, beyond = None, np.zeros(graphs)
+    vectors = None
     thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES
     for narrow in (True, False) if thrifty else (False,):
         wanted = state == basis.TOO_NARROW
@@ -110,11 +109,10 @@ def lanczos(
         state[wanted] = run.iterate(wanted)[wanted]
         vectors = run.extract(vectors)
         values[wanted], residuals[wanted] = backend.download(run.found)[wanted].swapaxes(0, 1)
-        beyond[wanted] = backend.download(run.beyond)[wanted]
         products += backend.download(run.progress)[:, 1]
         del run  # its basis makes room for the next
     converged = (state == basis.CONVERGED) & np.isfinite(values + residuals).all(axis=1)
-    return Spectrum(values, vectors, residuals, converged, products, beyond)
+    return Spectrum(values, vectors, residuals, converged, products)
 
 
 class _Lanczos:
@@ -141,7 +139,6 @@ class _Lanczos:
         self.rotation = backend.empty((graphs, capacity, layout.keep), layout.real)
         self.progress = backend.zeros((graphs, 3), np.int64)
         self.found = backend.zeros((graphs, 2, k), np.float64)
-        self.beyond = backend.zeros(graphs, np.float64)
 
         # The first pass finds every vector marked for redrawing, and so draws the start.
         self.state = backend.empty(graphs, np.int32)
@@ -222,7 +219,7 @@ class _Lanczos:
             solve_ritz, self.graphs, 1,
             self.state, self.batch.spans, self.projected, self.used, layout.width, self.step,
             self.full, last, self.by_magnitude, self.solver.tol, best_gain,
-            self.scratch, self.diagonals, self.progress, self.rotation, self.found, self.beyond,
+            self.scratch, self.diagonals, self.progress, self.rotation, self.found,
             REAL=layout.real,
         )  # fmt: skip
 

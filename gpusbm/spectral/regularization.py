@@ -35,9 +35,7 @@ def regularized_spectrum(
     scale = backend.xp.sqrt(backend.upload(added) / (degrees.of_nodes + backend.upload(added)))
     operator = Operator(batch, scale.astype(np.float32) * kept_nodes(batch))
     found = lanczos(operator, k, solver, by_magnitude=by_magnitude, rough=True)
-    return dataclasses.replace(
-        found, values=found.values / added, beyond=found.beyond / added[:, 0]
-    )
+    return dataclasses.replace(found, values=found.values / added)
 
 
 def bethe_radius(degrees: Degrees) -> NDArray[np.float64]:

@@ -52,13 +52,12 @@ def solve_ritz(
     progress: Array,
     rotation: Array,
     found: Array,
-    beyond: Array,
 ) -> None:
     """Kernel: one graph's Ritz pairs. `found` gets the wanted values and relative residuals.
 
-    `beyond` gets the next value. `progress` is (vectors used, steps taken, the step of the next
-    solve). A solve is put off while even a gain of exp(`best_gain`) a step could not have reached
-    `tol`. When the basis is `full`, `projected` is left as the restart needs it.
+    `progress` is (vectors used, steps taken, the step of the next solve). A solve is put off while
+    even a gain of exp(`best_gain`) a step could not have reached `tol`. When the basis is `full`,
+    `projected` is left as the restart needs it.
     """
     if state[graph] != ORTHOGONAL:
         return
@@ -93,8 +92,6 @@ def solve_ritz(
             matrix[0, place] = values[i]
             for j in range(size):
                 rotation[graph, j, place] = REAL(vectors[i, j])
-        if place == found.shape[2]:
-            beyond[graph] = values[i]
         if place < found.shape[2]:
             error = residual(columns, used, size, width, vectors[i])
             found[graph, 0, place] = values[i]
