@@ -7,7 +7,6 @@ import argparse
 import functools
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +23,7 @@ from benchmarks.processes import ROOT, environment, module
 from benchmarks.reading import write_edges
 from gpusbm import DCSBM, SBM
 from gpusbm.backends import backend_for
-from gpusbm.profiling import time_alone, time_warm
+from gpusbm.profiling import time_alone, time_run, time_warm
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,10 @@ def sweep(n: int, points: int, count: int, seconds: float) -> Pair:
     with tempfile.TemporaryDirectory() as folder:
         options: dict[str, Any] = {"n": n, "k": 2, "a": a, "b": 10, "scale": "sparse", "seed": 0}
         gpusbm.sweep(**options, trials=2, device="cpu")
-        started = time.perf_counter()
-        table = gpusbm.sweep(**options, trials=count, device="cpu", out=Path(folder, "sweep.csv"))
-        ours = time.perf_counter() - started
+        options |= {"device": "cpu", "out": Path(folder, "sweep.csv")}
+        ours = time_run(lambda each: gpusbm.sweep(**options, trials=each), count)
     peer, rates = tuned_scipy.grid([Case(n, 2, each).model for each in a], count)
-    return Pair((ours, peer), (table["rate"].mean(), float(np.mean(rates))))
+    return Pair((ours.seconds, peer), (ours.result["rate"].mean(), float(np.mean(rates))))
 
 
 def command(n: int, count: int, seconds: float) -> Pair:

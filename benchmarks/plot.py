@@ -31,6 +31,7 @@ def plot(report: dict[str, Any], path: Path) -> None:
     figure = Figure(figsize=(13, 5), layout="constrained")
     panels = dict(zip(PANELS, figure.subplots(1, len(PANELS), sharex=True), strict=True))
     measured = sorted((row for row in report["rows"] if "rate" in row), key=lambda row: row["n"])
+    panels["rate"].set_xlim(measured[0]["n"] / 2, measured[-1]["n"] * 2)  # shared by all
     for field, axes in panels.items():
         for side, (colour, marker, dashes) in STYLES.items():
             for k in sorted({row["k"] for row in measured if row["side"] == side}):
@@ -49,8 +50,6 @@ def plot(report: dict[str, Any], path: Path) -> None:
                     low, high = ([row[end] for row in rows] for end in ("low", "high"))
                     axes.vlines(n, low, high, colors=colour)
         title, unit = PANELS[field]
-        nodes = [row["n"] for row in measured]
-        axes.set_xlim(min(nodes) / 2, max(nodes) * 2)
         axes.set(xscale="log", yscale="log", xlabel="nodes", ylabel=unit, title=title)
         axes.grid(alpha=0.3)
     panels["rate"].set_yscale("linear")

@@ -13,7 +13,6 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.peers import tuned_scipy
 from gpusbm import SBM, Table, sweep
 from gpusbm.backends.cpu import usable_cores
 from gpusbm.cli.parsing import whole
@@ -35,6 +34,8 @@ def run(grid: dict[str, Any], trials: int, **options: Any) -> tuple[Table, float
 
 
 def against_scipy(args: argparse.Namespace) -> None:
+    from benchmarks.peers import tuned_scipy  # late, or every Dask worker would load scikit-learn
+
     table, ours, _ = run(GRID, args.trials)
     models = [SBM.planted([150, 150], p, q) for p, q in zip(table["p"], table["q"], strict=True)]
     theirs, rates = tuned_scipy.grid(models, args.trials)

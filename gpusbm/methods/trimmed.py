@@ -20,7 +20,7 @@ from gpusbm_kernels.degrees import weigh_hubs
 HUB_DEGREE = 2  # times the mean degree
 STAR_SLACK = 1.15  # how far an eigenvalue may be above that of its hub's own star
 WIDE_HUB = 0.05  # of the nodes: a star so wide mixes with the whole graph's eigenvector
-TOWERING = 8  # times the eigenvalue: many such hubs mix with it as one wide star does
+WIDE_RANGE = 2, 8  # times the eigenvalue: no lower degree is wide, and any higher one is
 HUB_MASS = 25  # times a node's even share of an eigenvector
 CAPTURED = 0.05  # the hubs' share of an eigenvector; a lone star's centre has up to a half
 DENSE_BLOCK = 0.65  # a share on busy nodes that no stars reach: they are joined to each other
@@ -93,7 +93,7 @@ def freeing_limits(batch: Batch, spectrum: Spectrum) -> NDArray[np.float64]:
     values = np.abs(spectrum.values) * per_weight[:, None]
     busy_degree = HUB_DEGREE * batch.mean_degrees
     alone = star_degree(values / STAR_SLACK, batch.mean_degrees[:, None])
-    wide = np.clip(WIDE_HUB * batch.nodes[:, None], HUB_DEGREE * values, TOWERING * values)
+    wide = np.clip(WIDE_HUB * batch.nodes[:, None], *(times * values for times in WIDE_RANGE))
     hub_degree = np.minimum(alone, np.maximum(wide, busy_degree[:, None]))
     limits = HUB_MASS / batch.nodes, busy_degree, hub_degree
     shares = backend.empty((graphs, parts, k, 3), np.float64)
