@@ -11,7 +11,7 @@ require_tools()
 from cupyx import jit
 
 from gpusbm_kernels.compilers.gpu import OPTIONS
-from gpusbm_kernels.draws import exponential, growth
+from gpusbm_kernels.draws import exponential, growth, is_under_curve
 from gpusbm_kernels.edges import draw_cells
 from gpusbm_kernels.team import float64, int32, int64, uint64
 from tests.emulation.nvrtc import compile_unit, compiled
@@ -69,7 +69,7 @@ def test_the_sampler_has_no_sum_that_could_fuse_but_in_its_exponential():
     """A test of the exponential shows that fusing leaves its bits alone."""
     samplers = [each for each in all_signatures() if each.kernel is draw_cells]
     with_sums = set().union(*(listen(each).float_sums for each in samplers))
-    assert with_sums == {exponential.__name__, growth.__name__}
+    assert with_sums == {exponential.__name__, is_under_curve.__name__, growth.__name__}
 
 
 def corrupted_name(graph, part, small, large, single):

@@ -47,7 +47,7 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
     vectors = np.zeros((1, width, batch.stride), np.float32)
     vectors[0, :, :n] = rng.normal(size=(width, n))
     sweeps = relaxation.Relaxation(product)
-    product.interleave(backend.zeros(1, np.int32), backend.upload(vectors), 0, sweeps.nodewise)
+    product.interleave(backend.zeros(1, np.int32), backend.upload(vectors), 0)
     sweeps.rule[0, [steering.AIM, steering.GOAL]] = aim, 0
     count, growth = sweeps.sweep(np.ones(1, bool))
 
@@ -63,7 +63,7 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
             rows = np.isin(runs, [run_of(part, stage, stages) for part in range(sweeps.parts)])
         image = dense @ z - np.outer(degrees, degrees @ (z - first)) / degrees.sum()
         z[rows] += omega * ((s**2 / (shift + d.mean() - d))[:, None] * image - z)[rows]
-    assert host(sweeps.nodewise).reshape(-1, width)[:n] == pytest.approx(z, abs=1e-4)
+    assert host(product.nodewise).reshape(-1, width)[:n] == pytest.approx(z, abs=1e-4)
     expected = np.linalg.norm(z) / np.sqrt(width * np.mean(s**2)) / UNIT
     assert (count[0], growth[0]) == (1, pytest.approx(expected, rel=1e-4))
 
@@ -85,16 +85,14 @@ def test_sweeps_save_products(method, monkeypatch):
     assert swept.products < 0.85 * plain.products
 
 
-def test_aimed_sweeps_leave_lanczos_little_to_do_in_bytes_too(monkeypatch):
+def test_aimed_sweeps_leave_lanczos_little_to_do(monkeypatch):
     monkeypatch.setattr(lanczos, "HALF_NODES", 1)
     graph = planted(N // 2, N // 2)
     expected = eigsh(graph, 2, which="LA")[0][::-1]
     batch, solver = as_graph(graph, "cpu").batch, lanczos.Solver(max_iter=6)
-    for swept_half_bytes in 1 << 40, 1:
-        retune(monkeypatch, "cpu", swept_half_bytes=swept_half_bytes)
-        found = lanczos.lanczos(Operator(batch), 2, solver, rough=True)
-        assert found.converged[0]
-        assert found.values[0] == pytest.approx(expected, rel=1e-4)
+    found = lanczos.lanczos(Operator(batch), 2, solver, rough=True)
+    assert found.converged[0]
+    assert found.values[0] == pytest.approx(expected, rel=1e-4)
 
 
 def places(order, count):

@@ -71,7 +71,7 @@ class Launch:
                 work()
 
     def close(self) -> None:
-        """Wait for the helpers, and let go of the arrays. Every item must have been taken."""
+        """Wait for the helpers, and let go of the arrays."""
         self.work = None
         while self.finished[0] < (helpers := len(self.joined)):
             watch(self.finished, helpers, self.finished, 0, GLANCES)
@@ -106,9 +106,11 @@ class Crew:
             self.awake.append(None)
             pool().submit(self.serve, launch)
         started = time.perf_counter()
-        work()
-        self.paces[like] = (time.perf_counter() - started) * (1 + len(launch.joined)) / items
-        launch.close()
+        try:
+            work()
+            self.paces[like] = (time.perf_counter() - started) * (1 + len(launch.joined)) / items
+        finally:  # after an interrupt too, since the caller may go on to change the arrays
+            launch.close()
 
     def serve(self, launch: Launch) -> None:
         """Help with one launch after another, until none comes or it has no place."""

@@ -12,6 +12,7 @@ import numpy as np
 from gpusbm_kernels.eigh import LINES
 from gpusbm_kernels.messages import LONGEST_RUN
 from gpusbm_kernels.team import ALIGN, CHUNK, WARP, WIDEST_PACK
+from gpusbm_kernels.tiles import COLUMN_BITS, ROW_BITS
 
 
 class Layout(dict[str, int]):
@@ -68,16 +69,16 @@ class Layouts(ABC):
         """The length of a vector, with its padding."""
 
     @abstractmethod
-    def product(self, stride: int, pitch: int, stored: type) -> Layout:
+    def product(self, size_class: int, pitch: int, stored: type) -> Layout:
         """For the sparse product with `pitch` values to a node."""
 
-    def long_rows(self, stride: int, pitch: int, stored: type) -> Layout:
+    def long_rows(self, size_class: int, pitch: int, stored: type) -> Layout:
         """For the same product, when a whole team shares one row."""
-        return self.product(stride, pitch, stored)
+        return self.product(size_class, pitch, stored)
 
-    def scattered_product(self, stride: int, pitch: int, stored: type) -> Layout:
+    def scattered_product(self, size_class: int, pitch: int, stored: type) -> Layout:
         """For the same product, on runs of rows that lie apart."""
-        return self.product(stride, pitch, stored)
+        return self.product(size_class, pitch, stored)
 
     def panel(self, size_class: int, node_bytes: int) -> int:
         """The columns that one launch of the product takes, or 0 for all."""
@@ -87,9 +88,9 @@ class Layouts(ABC):
     def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
         """For the sweeps that come before Lanczos."""
 
-    def swept_type(self, size_class: int, pitch: int, stored: type) -> type:
-        """How the sweeps store vectors that Lanczos has as `stored`."""
-        return stored
+    def tile_width(self, size_class: int, pitch: int, stored: type) -> int:
+        """The columns of a tile, or 0 if no graph of this class is cut into tiles."""
+        return 0
 
     def dense(self, size_class: int, width: int, stored: type) -> Layout:
         """For a kernel that walks `width` or more vectors a chunk at a time."""
@@ -126,7 +127,7 @@ class CpuLayouts(Layouts):
 
     near_vector_bytes: int = 256 << 10  # beside a smaller one, the processor streams columns best
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
-    swept_half_bytes: int = 32 << 20  # a larger vector is swept in bytes, so that more is cached
+    tile_bytes: int = 4 << 20  # of the vector: what stays in a last cache that others use too
     shared_sweep_nodes: int = 1 << 18  # a smaller graph's stage ends before other threads wake
     library_size: int = 64  # above this, LAPACK repays the cost of calling it
 
@@ -135,31 +136,32 @@ class CpuLayouts(Layouts):
         length = -(-nodes // WIDEST_PACK) * WIDEST_PACK
         return length if length % 512 else length + ALIGN
 
-    def product(self, stride: int, pitch: int, stored: type) -> Layout:
+    def product(self, size_class: int, pitch: int, stored: type) -> Layout:
         # A read from main memory takes as long as a few hundred entries.
-        size = stride * pitch * np.dtype(stored).itemsize
-        crowded = size > self.cached_vector_bytes // 2  # other programs share the last cache
+        size = size_class * pitch * np.dtype(stored).itemsize
+        crowded = size > self.tile_bytes  # other programs share the last cache
         return Layout(
             SPAN=CHUNK,
-            BUNDLE=4,
+            BUNDLE=1 if self.tile_width(size_class, pitch, stored) else 4,  # to sum as tiles do
             TURN=12 if pitch == 2 else 8,  # wider values make it dearer to read past a row's end
             COLUMNS_AHEAD=1024 if size > self.near_vector_bytes else 0,
             VALUES_AHEAD=256 if size > self.cached_vector_bytes else 32 * crowded,
         )
 
-    def scattered_product(self, stride: int, pitch: int, stored: type) -> Layout:
-        return Layout(self.product(stride, pitch, stored), COLUMNS_AHEAD=1024)
+    def scattered_product(self, size_class: int, pitch: int, stored: type) -> Layout:
+        return Layout(self.product(size_class, pitch, stored), COLUMNS_AHEAD=1024)
 
     def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even
         # if the nodes are sorted into as many blocks as there are vectors.
-        span = 1 << max((size_class // pitch).bit_length() // 2 - 2, 0)
+        span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), ROW_BITS)
         return Sweeping(span, threads == 1 or size_class < self.shared_sweep_nodes, True)
 
-    def swept_type(self, size_class: int, pitch: int, stored: type) -> type:
-        # The high byte of a half is good to 5%, which is enough for a start.
-        is_large = stored is np.uint16 and 2 * size_class * pitch > self.swept_half_bytes
-        return np.uint8 if is_large else stored
+    def tile_width(self, size_class: int, pitch: int, stored: type) -> int:
+        node_bytes = pitch * np.dtype(stored).itemsize
+        if size_class * node_bytes <= self.cached_vector_bytes:
+            return 0
+        return min(1 << (self.tile_bytes // node_bytes).bit_length() - 1, 1 << COLUMN_BITS)
 
     def widest_ritz(self, size_class: int) -> int:
         return self.library_size
@@ -190,7 +192,7 @@ class GpuLayouts(Layouts):
     def pack(self, stored: type) -> int:
         return max(self.pack_bytes // np.dtype(stored).itemsize, 1)
 
-    def product(self, stride: int, pitch: int, stored: type) -> Layout:
+    def product(self, size_class: int, pitch: int, stored: type) -> Layout:
         pack = min(pitch, self.pack(stored))
         packs = pitch // pack
         value_lanes = min(packs & -packs, 8)  # each must take equally many packs
@@ -198,8 +200,8 @@ class GpuLayouts(Layouts):
         span = max(self.span, WARP // (value_lanes * entry_lanes))  # so that no lane idles
         return Layout(SPAN=span, PACK=pack, VALUE_LANES=value_lanes, ENTRY_LANES=entry_lanes)
 
-    def long_rows(self, stride: int, pitch: int, stored: type) -> Layout:
-        layout = self.product(stride, pitch, stored)
+    def long_rows(self, size_class: int, pitch: int, stored: type) -> Layout:
+        layout = self.product(size_class, pitch, stored)
         return Layout(layout, ENTRY_LANES=WARP // layout["VALUE_LANES"])
 
     def panel(self, size_class: int, node_bytes: int) -> int:

@@ -28,6 +28,7 @@ class Batch:
     entries: NDArray[np.int64]  # and of stored entries
     volumes: NDArray[np.float64]  # and their sum
     fitted: int | None = None  # nodes from here on are probes, which k-means only labels
+    private: bool = False  # no user or other thread has the columns, so a solve may reorder them
 
     def __len__(self) -> int:
         return len(self.nodes)

@@ -45,6 +45,10 @@ class Graph:
     sizes: NDArray[np.int64] | None = None  # of the model's blocks, if it was sampled
     order: Array | None = None  # `permutation`, if it was shuffled; on any device
 
+    def __post_init__(self) -> None:
+        if self.batch.private:
+            vars(self)["batch"] = dataclasses.replace(self.batch, private=False)
+
     @property
     def nodes(self) -> NDArray[Any]:
         """Each node's id, (n,) on the host: as it was read, or else its position."""

@@ -129,4 +129,6 @@ def unfilled(backend: Backend, offsets: Array, ends: NDArray[np.int64], n: int) 
     graphs, entries = len(ends) - 1, ends[1:] - ends[:-1]
     columns = backend.empty(int(ends[-1]), np.int32)
     rows = np.arange(graphs) * n, np.full(graphs, n)
-    return Batch(backend, offsets, columns, None, *rows, entries, entries.astype(np.float64))
+    return Batch(
+        backend, offsets, columns, None, *rows, entries, entries.astype(np.float64), private=True
+    )

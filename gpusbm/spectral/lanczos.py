@@ -16,7 +16,7 @@ from gpusbm.backends import Array, Backend
 from gpusbm.graphs.batch import padded, size_class
 from gpusbm.spectral.basis import Basis, BasisShape, Progress
 from gpusbm.spectral.operator import Operator, Product, pitch_of
-from gpusbm.spectral.relaxation import lift_outliers
+from gpusbm.spectral.relaxation import relaxation_for
 from gpusbm.spectral.ritz import RitzPairs, first_solves
 from gpusbm_kernels.progress import CONVERGED, TOO_NARROW
 
@@ -103,10 +103,12 @@ def lanczos(
         pairs = RitzPairs(basis, k, solver.tol, solver.max_iter, by_magnitude)
         product = Product(operator, shape.width, shape.stored, shape.real)
         basis.start()
-        if rough and not by_magnitude:  # sweeps lift one end of the spectrum, and hide the other
-            products += lift_outliers(product, basis)
-        progress = iterate(product, basis, pairs, solver.max_iter)
-        del product
+        # Sweeps lift one end of the spectrum, and hide the other.
+        relaxation = relaxation_for(product) if rough and not by_magnitude else None
+        with product.adjacency.tiled():
+            products += relaxation.lift_outliers(basis) if relaxation else 0
+            progress = iterate(product, basis, pairs, solver.max_iter)
+        del product, relaxation
         states[wanted] = progress.states[wanted]
         products += progress.steps
         vectors = pairs.vectors(vectors)

@@ -48,7 +48,10 @@ class Product:
         self.layout = backend.layouts.dense(batch.size_class, width, stored)
         self.chunks = self.layout.chunks(batch.stride)
         self.adjacency = Adjacency(batch, self.pitch, stored, real)
-        self.nodewise = self.interleaved(stored)  # S x
+        # S x, with each node's values together. Those beyond the width stay zero.
+        self.nodewise = backend.empty((graphs, batch.stride * self.pitch), stored)
+        if self.pitch > width:
+            self.nodewise.fill(0)
         # Each chunk's share of 1ᵀ S x.
         self.partials = backend.empty((graphs, self.chunks, width), np.float64)
 
@@ -63,19 +66,11 @@ class Product:
         if self.scaled:
             self.centring = backend.upload(operator.centring if centred else np.zeros(graphs))
 
-    def interleaved(self, stored: type) -> Array:
-        """Room for a block with each node's values together. Those beyond the width stay zero."""
-        backend, shape = self.batch.backend, (len(self.batch), self.batch.stride * self.pitch)
-        room = backend.empty(shape, stored)
-        if self.pitch > self.width:
-            room.fill(0)
-        return room
-
-    def interleave(self, idle: Array, vectors: Array, first: int, nodewise: Array) -> None:
+    def interleave(self, idle: Array, vectors: Array, first: int) -> None:
         """Write S x to `nodewise`, for the block x at `first`."""
         self.batch.backend.launch(
             product.interleave, len(self.batch), self.chunks,
-            idle, vectors, first, self.pitch, self.scale, nodewise, self.partials,
+            idle, vectors, first, self.pitch, self.scale, self.nodewise, self.partials,
             REAL=self.real, SCALED=self.scaled, **self.layout,
         )  # fmt: skip
 
@@ -83,7 +78,7 @@ class Product:
         """Write the image of the block at `first` to the start of `out`, but for idle graphs."""
         backend, items = self.batch.backend, (len(self.batch), self.chunks)
         block = idle, vectors, first
-        self.interleave(*block, self.nodewise)
+        self.interleave(*block)
         self.adjacency.multiply(idle, self.nodewise, out)
         if self.scaled:
             sums = sum_over_chunks(backend, self.partials)

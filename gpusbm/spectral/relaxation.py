@@ -10,6 +10,7 @@ its growth tells where it lies, and the aim moves there. Then it stays, and the 
 import numpy as np
 
 from gpusbm.aliases import Flags, Floats, Ints
+from gpusbm.backends.layouts import Layout
 from gpusbm.graphs.batch import chunk_count, sum_over_chunks
 from gpusbm.spectral.basis import Basis
 from gpusbm.spectral.operator import Product
@@ -26,22 +27,11 @@ CLEAN = 150
 CROWDED = 0.7
 
 
-def lift_outliers(product: Product, basis: Basis) -> Ints:
-    """Improve the first block of a basis where sweeps can. Returns each graph's sweeps."""
-    batch, none = basis.batch, np.zeros(len(basis.batch), np.int64)
-    # The wider the block, the more a step of Lanczos costs beside a sweep.
-    if batch.size_class * min(product.width // 2, 4) < batch.backend.layouts.swept_nodes:
-        return none
-    relaxation = Relaxation(product)
-    if not (chosen := basis.progress.running & relaxation.is_fair).any():
-        return none
-    idle = batch.backend.upload(~chosen, np.int32)
-    product.interleave(idle, basis.vectors, 0, relaxation.nodewise)
-    sweeps, growth = relaxation.sweep(chosen)
-    chosen &= (growth > 0) & (growth < steering.DROWNED)
-    relaxation.hand_over(basis, sweeps, np.where(chosen, growth, np.inf))
-    basis.start_again(chosen)
-    return sweeps
+def relaxation_for(product: Product) -> "Relaxation | None":
+    """The wider the block, the more a step of Lanczos costs beside a sweep."""
+    batch = product.batch
+    repays = batch.size_class * min(product.width // 2, 4) >= batch.backend.layouts.swept_nodes
+    return Relaxation(product) if repays else None
 
 
 class Relaxation:
@@ -85,18 +75,29 @@ class Relaxation:
         fields[steering.FIRST_SQUARES] = UNIT**2 * product.width * scales / batch.nodes  # of S x
         fields[steering.GOAL], fields[steering.MOST] = CLEAN * product.width, MOST_SWEEPS
         fields[[steering.GROWTH, steering.NOISE, steering.AIM]] = 1
-        self.stored = backend.layouts.swept_type(batch.size_class, product.pitch, product.stored)
-        is_alike = self.stored is product.stored
-        self.nodewise = product.nodewise if is_alike else product.interleaved(self.stored)
+
+    def lift_outliers(self, basis: Basis) -> Ints:
+        """Improve the first block of a basis where sweeps can. Returns each graph's sweeps."""
+        if not (chosen := basis.progress.running & self.is_fair).any():
+            return np.zeros(len(chosen), np.int64)
+        self.product.interleave(self.batch.backend.upload(~chosen, np.int32), basis.vectors, 0)
+        sweeps, growth = self.sweep(chosen)
+        chosen &= (growth > 0) & (growth < steering.DROWNED)
+        self.hand_over(basis, sweeps, np.where(chosen, growth, np.inf))
+        basis.start_again(chosen)
+        return sweeps
 
     def sweep(self, running: Flags) -> tuple[Ints, Floats]:
         """Sweep the interleaved block. Returns each graph's sweeps, and its growth."""
         product, layout, backend = self.product, self.layout, self.batch.backend
         graphs, pitch, turns = len(self.batch), product.pitch, 2 * self.stages + 1
         pending = backend.empty((graphs, self.parts, layout.span * pitch), product.real)
+        fresh = backend.empty(pending.shape, product.stored)
         partials = backend.empty((graphs, self.parts, 2 * pitch), product.real)
         sums = backend.zeros((graphs, 2 * pitch), product.real)
-        rows = backend.layouts.scattered_product(self.batch.stride, pitch, self.stored)
+        rows = backend.layouts.scattered_product(self.batch.size_class, pitch, product.stored)
+        if tiles := product.adjacency.tiles:
+            rows = Layout(TILED=True)
         self.rule[:, steering.RUNNING] = running
         rule = backend.upload(self.rule, product.real)
 
@@ -105,13 +106,15 @@ class Relaxation:
                 kernels.sweep, graphs, teams,
                 teams, first_turn, last_turn,
                 *self.matrix, product.scale, product.diagonal, self.degrees,
-                rule, layout.span, self.stages, self.nodewise, pending, partials, sums,
+                rule, layout.span, self.stages, product.nodewise, pending, fresh, partials, sums,
                 HAS_DIAGONAL=product.has_diagonal, **self.types, **rows,
             )  # fmt: skip
 
-        take(1, 0, 1 + 2 * MOST_SWEEPS * turns if layout.alone else 1)
+        take(1, 0, 1 + 2 * MOST_SWEEPS * turns if layout.alone and not tiles else 1)
         while (last := backend.download(rule))[:, steering.RUNNING].any():
             for turn in range(1, turns):
+                if tiles and turn % 2:
+                    tiles.sum_stage(turn // 2, product.nodewise, pending)
                 take(1 if layout.copied_alone and turn % 2 == 0 else self.parts, turn, turn + 1)
             take(1, 0, 1)
         return last[:, steering.SWEEPS].astype(np.int64), last[:, steering.GROWTH].astype(float)
@@ -128,7 +131,7 @@ class Relaxation:
         batch.backend.launch(
             kernels.hand_over, len(batch), chunk_count(batch.stride),
             batch.spans, batch.offsets, product.scale, self.degrees,
-            batch.backend.upload(factors, product.real), self.nodewise,
+            batch.backend.upload(factors, product.real), product.nodewise,
             batch.stride, basis.work.reshape(len(batch), -1),
             **self.types,
         )  # fmt: skip

@@ -1,11 +1,14 @@
 """The sparse product itself: an adjacency times a block of interleaved vectors."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch, chunk_count
+from gpusbm.spectral.tiles import Tiles, tiles_pay
 from gpusbm_kernels.long_rows import find_long_rows, join_pieces, multiply_piece
 from gpusbm_kernels.product import LONG_ROW, multiply
 
@@ -18,14 +21,28 @@ class Adjacency:
         backend, weighted = batch.backend, batch.weights is not None
         self.types: dict[str, Any] = {"REAL": real, "PITCH": pitch, "WEIGHTED": weighted}
         self.weights = backend.upload(batch.weights, real) if weighted else backend.empty(0, real)
-        self.layout = backend.layouts.product(batch.stride, pitch, stored)
+        self.layout = backend.layouts.product(batch.size_class, pitch, stored)
         self.panel = backend.layouts.panel(batch.size_class, pitch * np.dtype(stored).itemsize)
         self.owners = long_row_owners(batch)
         if self.owners is not None:
             self.pieces = backend.empty((len(batch), pitch * self.owners.shape[1]), real)
+        self.tiles: Tiles | None = None
+
+    @contextlib.contextmanager
+    def tiled(self) -> Iterator[None]:
+        """A context for many products, in which nothing else may read the batch's columns."""
+        if self.owners is not None or not tiles_pay(self.batch, self.pitch, self.stored):
+            yield
+            return
+        with contextlib.closing(Tiles(self.batch, self.pitch, self.stored, self.real)) as tiles:
+            self.tiles = tiles
+            yield
+        self.tiles = None
 
     def multiply(self, idle: Array, nodewise: Array, out: Array) -> None:
         """Write A x to the first `pitch` vectors of `out`, but for idle graphs."""
+        if self.tiles:
+            return self.tiles.multiply(nodewise, out)
         batch, backend, graphs = self.batch, self.batch.backend, len(self.batch)
         rows = idle, batch.spans, batch.offsets
         operands = *rows, batch.columns, self.weights, nodewise
@@ -37,7 +54,7 @@ class Adjacency:
             )  # fmt: skip
         if self.owners is not None:
             slots, pieces = self.owners.shape[1], (self.owners, self.pieces)
-            layout = backend.layouts.long_rows(batch.stride, self.pitch, self.stored)
+            layout = backend.layouts.long_rows(batch.size_class, self.pitch, self.stored)
             backend.launch(
                 multiply_piece, graphs, slots, *operands, *pieces, **self.types, **layout
             )

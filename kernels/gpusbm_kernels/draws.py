@@ -51,6 +51,19 @@ def growth(x: Number) -> Number:
     return x * series
 
 
+def is_under_curve(height: Number, depth: Number, step: Number) -> Number:
+    """Whether height · growth(step) < growth(depth), for 0 ≤ depth ≤ step < 1.
+
+    Each growth is at least its argument, and well under 1 + step times that. Nearly always that
+    decides it, by far more than any rounding.
+    """
+    if height * step * (1.0 + step) < depth:
+        return True
+    if height * step > depth * (1.0 + step):
+        return False
+    return height * growth(step) < growth(depth)
+
+
 def exponential(state: Number, widths: Array) -> tuple[Number, Number]:
     """An Exp(1) draw and the stream's next state.
 
@@ -70,7 +83,7 @@ def exponential(state: Number, widths: Array) -> tuple[Number, Number]:
             tails += 1.0  # the tail has no memory: go on from its start
             continue
         state += GOLDEN
-        if uniform(mix(state)) * growth(outer - inner) < growth((1.0 - uniform(bits)) * outer):
+        if is_under_curve(uniform(mix(state)), (1.0 - uniform(bits)) * outer, outer - inner):
             break
     if tails > 0.0:
         value = (floor(value * 2.0**44) + tails * floor(TAIL * 2.0**44)) * 2.0**-44

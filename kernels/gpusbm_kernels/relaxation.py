@@ -43,6 +43,7 @@ from gpusbm_kernels.team import (
 )
 
 OFFSETS_IN_A_LINE = 8  # of a CPU's cache
+TILED = False  # whether `tiles` has left each stage's A z in `pending` already
 
 # What `survey` adds up over the nodes.
 VARIANCE = 0  # of the row of A
@@ -181,9 +182,9 @@ def take_squares(sums: Array) -> Number:
 def relax(
     graph: Number, first: Number, start: Number, stop: Number,
     offsets: Array, scale: Array, diagonal: Array, degrees: Array, rule: Array,
-    sums: Array, source: Array, run: Array, partials: Array,
+    sums: Array, source: Array, run: Array, fresh: Array, partials: Array,
 ) -> None:  # fmt: skip
-    """Turn a run of A z into the new z, and give its share of the change in the sums."""
+    """Turn a run of A z into the `fresh` z, and give its share of the change in the sums."""
     keep = spread(rule[graph, KEEP])
     for member in range((lane() & (VALUE_LANES - 1)) * PACK, PITCH, VALUE_LANES * PACK):
         level = load(sums, member)
@@ -196,7 +197,7 @@ def relax(
             place = (row - start) * PITCH + member
             old = load(source, row * PITCH + member)
             updated = step * (load(run, place) - degree * level) - keep * old
-            store(run, place, updated)
+            store(fresh, place, updated)
             change = change + degree * (updated - old)
             square = square + updated * updated
         change = sum_lanes(change, VALUE_LANES, LANES)
@@ -224,12 +225,13 @@ def sweep(
     stages: Number,
     nodewise: Array,
     pending: Array,
+    fresh: Array,
     partials: Array,
     sums: Array,
 ) -> None:
     """Kernel: a team's share of some turns. Only a lone team may take more than one, or steer.
 
-    A sweep's first turn steers. Then each stage has two: one writes its runs to `pending`, and the
+    A sweep's first turn steers. Then each stage has two: one writes its runs to `fresh`, and the
     next copies them. A graph's `sums` are dᵀz over the volume, for the degrees d, and then zᵀz of
     the stages so far.
     """
@@ -248,25 +250,26 @@ def sweep(
         elif turn & 1:
             for part in range(team, pending.shape[1], teams):
                 start = run_of(part, stage, stages) * span
-                later = run_of(part + 1, stage, stages) * span
-                for row in range(later, later + span + 1, OFFSETS_IN_A_LINE):
-                    prefetch(offsets, first + row)
-                sum_rows(
-                    offsets, columns, weights, source, 0,
-                    first, nodes, start, start + span, later,
-                    pending[graph, part], -start * PITCH, PITCH, 1,
-                )  # fmt: skip
+                if not TILED:
+                    later = run_of(part + 1, stage, stages) * span
+                    for row in range(later, later + span + 1, OFFSETS_IN_A_LINE):
+                        prefetch(offsets, first + row)
+                    sum_rows(
+                        offsets, columns, weights, source, 0,
+                        first, nodes, start, start + span, later,
+                        pending[graph, part], -start * PITCH, PITCH, 1,
+                    )  # fmt: skip
                 sync()
                 relax(
                     graph, first, start, min(start + span, nodes),
-                    offsets, scale, diagonal, degrees,
-                    rule, sums[graph], source, pending[graph, part], partials[graph, part],
+                    offsets, scale, diagonal, degrees, rule, sums[graph], source,
+                    pending[graph, part], fresh[graph, part], partials[graph, part],
                 )  # fmt: skip
         else:
             for part in range(team, pending.shape[1], teams):
                 start = run_of(part, stage, stages) * span
-                for place in range(lane() * PACK, min(span, nodes - start) * PITCH, LANES * PACK):
-                    store(source, start * PITCH + place, load(pending[graph, part], place))
+                for place in range(lane(), min(span, nodes - start) * PITCH, LANES):
+                    source[start * PITCH + place] = fresh[graph, part, place]
             add_up(partials[graph], rule[graph, DENSITY], team, teams, sums[graph])
         sync()
 

@@ -49,11 +49,12 @@ ALONE = {
 
 def run_items(taken: Any, stop: int, piece: int, parts: int, *arguments: Any) -> None:
     parts = max(parts, 1)  # or LLVM would compile the whole kernel again, for a division by zero
-    start = fetch_add(taken, piece)
+    start, size = fetch_add(taken, piece), piece
     while start < stop:
-        for item in range(start, min(start + piece, stop)):
+        for item in range(start, min(start + size, stop)):
             body(item // parts, item % parts, *arguments)
-        start = fetch_add(taken, piece)
+        size = max(stop - fetch_add(taken, 0), 0) * piece // stop + 1
+        start = fetch_add(taken, size)
 
 
 @functools.cache
@@ -98,7 +99,7 @@ def compile_kernel(kernel: Function, **constants: Any) -> Compiled:
     """A function ``(taken, stop, piece, parts, *arguments)`` that does the items up to `stop`.
 
     It takes a `piece` of them at a time from ``taken[0]`` on, so threads that share that array
-    share the work.
+    share the work. Later pieces shrink with what is left, so that the threads end together.
     """
     pack = min(constants.get("PITCH", WIDEST_PACK), WIDEST_PACK)
     names = {"body": kernel, "PACK": pack, **ALONE, **constants}

@@ -1,7 +1,6 @@
 """Packs on the CPU: LLVM vectors as a Numba type, with the pack operations of `team`.
 
-Numba has no half-precision type, so such arrays are passed as uint16 and converted here. An array
-of uint8 holds only the high byte of each half.
+Numba has no half-precision type, so such arrays are passed as uint16 and converted here.
 """
 
 import functools
@@ -71,26 +70,12 @@ def convert(builder: Any, vector: Any, element: Any) -> Any:
     source, target = vector.type.element, ir.VectorType(element, vector.type.count)
     if source == element:
         return vector
-    if BYTE in (source, element):
-        return convert_bytes(builder, vector, element)
     if source not in widths:
         return builder.sitofp(vector, target)
     if element not in widths:
         return builder.fptosi(vector, target)
     wider = widths.index(element) > widths.index(source)
     return (builder.fpext if wider else builder.fptrunc)(vector, target)
-
-
-def convert_bytes(builder: Any, vector: Any, element: Any) -> Any:
-    """From the high bytes of halves or to them, rounded to the nearest."""
-    count = vector.type.count
-    words, halves = (ir.VectorType(each, count) for each in (ir.IntType(16), ir.HalfType()))
-    if element != BYTE:
-        bits = builder.shl(builder.zext(vector, words), words([8] * count))
-        return convert(builder, builder.bitcast(bits, halves), element)
-    bits = builder.bitcast(convert(builder, vector, halves.element), words)
-    rounded = builder.lshr(builder.add(bits, words([0x80] * count)), words([8] * count))
-    return builder.trunc(rounded, ir.VectorType(BYTE, count))
 
 
 def shuffle(builder: Any, vector: Any, places: list[int]) -> Any:
