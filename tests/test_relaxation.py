@@ -178,6 +178,7 @@ def test_a_graph_that_is_not_swept_does_not_notice_one_that_is():
     [
         ("plain", [6, 4], 27, 10, 80),
         ("plain", [4, 3, 3], 36, 8, 70),
+        ("plain", [5, 3, 2], 49, 10, 150),  # the last eigenvalue barely stands out
         ("plain", [7, 8] * 5, 88, 8, 30),
         ("tilted", [1, 1], 70, 10, 150),
     ],

@@ -62,7 +62,7 @@ def test_a_graph_in_tiles_has_the_bits_that_it_has_in_a_batch(k, rough, cuts, mo
     for graph in range(2):
         alone = solve(batch.take(np.array([graph])), k, rough)
         assert np.array_equal(alone.vectors[0], together.vectors[graph])
-    assert cuts.call_count == 2
+        assert cuts.call_args.args[0].firsts[0] == graph * MODEL.n
 
 
 def test_a_trial_in_tiles_is_replayed_and_its_rows_serve_the_next_stage(cuts):

@@ -80,6 +80,10 @@ class Layouts(ABC):
         """For the same product, on runs of rows that lie apart."""
         return self.product(size_class, pitch, stored)
 
+    def short_rows(self, mean_degree: float) -> Layout:
+        """What to change in those layouts for such rows. It must change no bit."""
+        return Layout()
+
     def panel(self, size_class: int, node_bytes: int) -> int:
         """The columns that one launch of the product takes, or 0 for all."""
         return 0
@@ -150,6 +154,15 @@ class CpuLayouts(Layouts):
 
     def scattered_product(self, size_class: int, pitch: int, stored: type) -> Layout:
         return Layout(self.product(size_class, pitch, stored), COLUMNS_AHEAD=1024)
+
+    def short_rows(self, mean_degree: float) -> Layout:
+        return (
+            Layout(TURN=4)
+            if mean_degree <= 4
+            else Layout(TURN=8)
+            if mean_degree <= 14
+            else Layout()
+        )
 
     def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even

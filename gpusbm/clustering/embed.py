@@ -17,7 +17,8 @@ from gpusbm.methods.catalogue import (
 )
 from gpusbm.options import Option, declared, given, taking
 from gpusbm.spectral.eigenpairs import NotConverged, with_fixed_signs
-from gpusbm.spectral.encodings import encoding_bytes, laplacian_encodings
+from gpusbm.spectral.encodings import laplacian_encodings
+from gpusbm.spectral.subspace import subspace_bytes
 
 EMBEDDINGS = "laplacian", "regularized", "score", "bethe-hessian", "non-backtracking", "trimmed"
 LAPLACIAN_SOLVER = {"tol": 1e-4, "max_iter": 100_000}  # a path needs about a step for each node
@@ -98,7 +99,7 @@ def embed(
         return [with_fixed_signs(backend, rows)], [found.eigenvalues, found.converged]
 
     def bytes_for(n: int) -> int:
-        return chosen.bytes_for(backend, n, k, solver.tol) if chosen else encoding_bytes(n, k)
+        return chosen.bytes_for(backend, n, k, solver.tol) if chosen else subspace_bytes(n, k)
 
     edges = {"n_nodes": n_nodes, "weights": weights, "ptr": ptr}
     with as_batch(graph, device, threads, **edges) as (place, batch):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpusbm.backends import Array, Kernel
 from gpusbm.graphs.batch import Batch, sum_over_chunks
 from gpusbm.spectral.operator import Product
+from gpusbm.spectral.polynomial import Polynomial
 from gpusbm_kernels import basis as kernels
 from gpusbm_kernels import progress as fields
 from gpusbm_kernels.orthogonalise import plan_pass
@@ -118,13 +119,16 @@ class Basis:
     def start_again(self, chosen: NDArray[np.bool_]) -> None:
         """Make these graphs' first block from `work`, or from noise where a vector is zero."""
         upload, (_, width, length) = self.backend.upload, self.factors.shape
-        self.table[fields.STATE] = upload(
-            np.where(chosen, fields.ORTHOGONALISING, self.progress.states), np.int32
-        )
+        self.mark(chosen, fields.ORTHOGONALISING)
+        self.redraw.fill(0)
         self.factors[:] = upload(np.eye(width, length), self.shape.real)
         self.orthogonalise(after_pass=lambda: None)
 
-    def advance(self, product: Product, after_pass: Callable[[], None]) -> None:
+    def mark(self, chosen: NDArray[np.bool_], state: int) -> None:
+        self.progress.states[chosen] = state
+        self.table[fields.STATE] = self.backend.upload(self.progress.states)
+
+    def advance(self, product: Product | Polynomial, after_pass: Callable[[], None]) -> None:
         """Multiply the newest block, and make the result the next one."""
         product.apply(self.table[fields.STATE], self.vectors, self.used, self.work)
         self.used += self.shape.width

@@ -12,17 +12,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpusbm import checks
+from gpusbm.aliases import Flags, Floats
 from gpusbm.backends import Array, Backend
 from gpusbm.graphs.batch import padded, size_class
-from gpusbm.spectral.basis import Basis, BasisShape, Progress
+from gpusbm.spectral.basis import Basis, BasisShape
 from gpusbm.spectral.operator import Operator, Product, pitch_of
+from gpusbm.spectral.polynomial import Damped, Polynomial
 from gpusbm.spectral.relaxation import relaxation_for
 from gpusbm.spectral.ritz import RitzPairs, first_solves
-from gpusbm_kernels.progress import CONVERGED, TOO_NARROW
+from gpusbm_kernels.basis import UNIT
+from gpusbm_kernels.progress import CONVERGED, SLOW, TOO_NARROW
+from gpusbm_kernels.ritz import EXCESS, FOUND_ROWS, LEAST_STEPS, LOWEST, NEXT, RESIDUAL, VALUE
 
 DEFAULT_TOL = 1e-3
 SINGLE_TOL = 1e-4  # the tightest tolerance that single precision is trusted with
 HALF_NODES = 1 << 17  # from this size class, vectors outgrow the caches and half precision pays
+PATIENCE = 12  # steps, after which the Ritz values tell how many more are to come
+SLOW_STEPS = 8  # so many, by a count that is hopeful
+# Sweeps lift a block's own vector, so what is left of their error leans towards the truth and would
+# flatter the rate. It is held to so many times the tolerance.
+SWEPT_ANGLE = 5
+LEAST_HASTENED = 3  # steps on a polynomial
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class Spectrum:
     converged: NDArray[np.bool_]  # (graphs,)
     products: NDArray[np.int64]  # (graphs,)
     runner_up: NDArray[np.float64]  # (graphs,): the next Ritz value, so at most the next eigenvalue
+    crowded: NDArray[np.bool_]  # (graphs,): the solve stopped short for that reason
 
 
 def choose_shape(
@@ -77,52 +88,144 @@ def solver_bytes(backend: Backend, nodes: int, k: int, tol: float, rough: bool =
     vectors, stride = shape.capacity + shape.width, padded(nodes)
     chunks = backend.layouts.dense(size_class(nodes), shape.width, shape.stored).chunks(stride)
     stored = (vectors + pitch_of(shape.width)) * np.dtype(shape.stored).itemsize
-    swept = 2 * pitch_of(shape.width) + 8  # a block of bytes, a stage, the degrees and the sums
+    # What the sweeps take is less than the two blocks of a polynomial, and the degrees.
+    swept = 2 * shape.width * np.dtype(shape.stored).itemsize + 4
     real = (shape.keep + shape.width) * np.dtype(shape.real).itemsize
     small = vectors * (4 * vectors + 2 + chunks * shape.width)
     return stride * (stored + swept + real + 4) + 8 * small
 
 
 def lanczos(
-    operator: Operator, k: int, solver: Solver, *, by_magnitude: bool = False, rough: bool = False
+    operator: Operator,
+    k: int,
+    solver: Solver,
+    *,
+    by_magnitude: bool = False,
+    rough: bool = False,
+    crowd: float = 0.0,
 ) -> Spectrum:
-    """The k largest eigenpairs. If `rough`, vectors may be orthonormal only to the tolerance."""
-    batch, graphs = operator.batch, len(operator.batch)
-    values, residuals, beyond = np.empty((3, graphs, k))
-    states, products = np.full(graphs, TOO_NARROW), np.zeros(graphs, np.int64)
-    vectors = None
+    """The k largest eigenpairs. If `rough`, vectors may be orthonormal only to the tolerance.
+
+    It gives up on a slow graph whose next eigenvalue too is within a share `crowd` of the largest.
+    """
+    solve, batch = Solve(operator, k, solver, by_magnitude, rough), operator.batch
     thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES
     for narrow in (True, False) if thrifty else (False,):
-        wanted = states == TOO_NARROW
+        solve.begin(solve.states == TOO_NARROW, narrow)
+    states, found = solve.states, solve.found
+    if (crowded := states == SLOW).any():
+        crowded &= abs(found[VALUE, :, 0] - solve.runner_up) < crowd * found[VALUE, :, 0]
+        solve.hasten((states == SLOW) & ~crowded)
+    values, residuals = found[VALUE], found[RESIDUAL]
+    converged = (states == CONVERGED) & np.isfinite(values + residuals).all(axis=1)
+    return Spectrum(
+        values, solve.vectors, residuals, converged, solve.products, solve.runner_up, crowded
+    )
+
+
+class Solve:
+    """Each graph's pairs so far. A stage takes the graphs that it is for, and may get none."""
+
+    def __init__(
+        self, operator: Operator, k: int, solver: Solver, by_magnitude: bool, rough: bool
+    ) -> None:
+        self.operator, self.batch, graphs = operator, operator.batch, len(operator.batch)
+        self.k, self.solver, self.by_magnitude, self.rough = k, solver, by_magnitude, rough
+        self.found, self.vectors = np.empty((FOUND_ROWS, graphs, k)), None
+        self.states, self.products = np.full(graphs, TOO_NARROW), np.zeros(graphs, np.int64)
+        self.runner_up, self.angles = np.zeros((2, graphs))
+
+    def rank(self, values: Floats) -> Floats:
+        return abs(values) if self.by_magnitude else values
+
+    def begin(self, wanted: Flags, narrow: bool) -> None:
+        """From noise, until a graph converges or is seen to be slow."""
         if not wanted.any():
-            break
-        shape = choose_shape(batch.backend, batch.size_class, k, solver.tol, rough, narrow)
-        basis = Basis(
-            batch, shape, wanted, first_solves(batch, shape, solver.max_iter), solver.seed
-        )
-        pairs = RitzPairs(basis, k, solver.tol, solver.max_iter, by_magnitude)
-        product = Product(operator, shape.width, shape.stored, shape.real)
+            return
+        most = self.solver.max_iter
+        steps = range(LEAST_STEPS, PATIENCE if most >= 8 * PATIENCE else most)
+        product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow)
         basis.start()
         # Sweeps lift one end of the spectrum, and hide the other.
-        relaxation = relaxation_for(product) if rough and not by_magnitude else None
+        relaxation = relaxation_for(product) if self.rough and not self.by_magnitude else None
         with product.adjacency.tiled():
-            products += relaxation.lift_outliers(basis) if relaxation else 0
-            progress = iterate(product, basis, pairs, solver.max_iter)
+            if relaxation:
+                self.products += (sweeps := relaxation.lift_outliers(basis))
+                self.angles[sweeps > 0] = SWEPT_ANGLE * self.solver.tol
+                pairs.limit_angles(self.angles)
+            iterate(product, basis, pairs, steps.stop)
+            if basis.step < most and (running := basis.progress.running).any():
+                if (slow := running & self.is_slow(pairs.results())).any():
+                    basis.mark(slow, SLOW)
+                    pairs.blend(slow)
+                iterate(product, basis, pairs, most)
         del product, relaxation
-        states[wanted] = progress.states[wanted]
-        products += progress.steps
-        vectors = pairs.vectors(vectors)
-        values[wanted], residuals[wanted], beyond[wanted] = pairs.results()[:, wanted]
-        del basis, pairs  # to make room for the next
-    converged = (states == CONVERGED) & np.isfinite(values + residuals).all(axis=1)
-    return Spectrum(values, vectors, residuals, converged, products, beyond[:, 0])
+        self.record(wanted, basis, pairs)
+        self.runner_up[wanted] = self.found[NEXT, wanted, 0]
+
+    def is_slow(self, found: Floats) -> Flags:
+        """Whether a polynomial repays its start: a step gains twice the root of the gap."""
+        last, unwanted = self.rank(found[VALUE, :, -1]), self.rank(found[NEXT, :, 0])
+        width = unwanted - (-unwanted if self.by_magnitude else found[LOWEST, :, 0])
+        with np.errstate(all="ignore"):
+            steps = np.log(found[EXCESS, :, 0]) / (2 * np.sqrt((last - unwanted) / width))
+            return np.asarray((steps > SLOW_STEPS) & (self.damped(found).degrees > 1))
+
+    def damped(self, found: Floats) -> Damped:
+        top, unwanted = self.rank(found[VALUE, :, 0]), self.rank(found[NEXT, :, 0])
+        return Damped.below(top, unwanted, None if self.by_magnitude else found[LOWEST, :, 0])
+
+    def hasten(self, slow: Flags) -> None:
+        """Go on with a polynomial, and then with the operator itself, which has the last word."""
+        with np.errstate(all="ignore"):
+            damped = self.damped(self.found)
+        quarter, tol = (self.solver.max_iter - PATIENCE) // 4, self.solver.tol
+        for degree in set(damped.degrees[slow].tolist()):
+            # Near its interval, the polynomial widens gaps and residuals alike by about this much.
+            widened, steps = degree**2 / 2, range(LEAST_HASTENED, 3 * quarter // degree)
+            self.resume(slow & (damped.degrees == degree), widened * tol, steps, damped, degree)
+        self.resume(slow, tol, range(1, quarter), damped, 1)
+
+    def resume(self, wanted: Flags, tol: float, steps: range, damped: Damped, degree: int) -> None:
+        if not wanted.any():
+            return
+        product, basis, pairs = self.prepare(wanted, tol, steps)
+        basis.work[:, : basis.shape.width] = self.vectors
+        basis.work[:, : basis.shape.width] *= UNIT
+        basis.start_again(wanted)
+        pairs.limit_angles(self.angles)
+        with product.adjacency.tiled():
+            applied = product if degree == 1 else Polynomial(product, damped, degree)
+            iterate(applied, basis, pairs, steps.stop)
+        del product, applied
+        self.record(wanted, basis, pairs, degree)
+        # A new start may see less of the next eigenvalue, and each Ritz value is a bound on it.
+        bounds = self.found[NEXT, :, 0] if degree == 1 else damped.value_of(self.found[NEXT, :, 0])
+        better = wanted & (self.rank(bounds) > self.rank(self.runner_up))
+        better &= basis.progress.steps > 1  # one block has no value to spare
+        self.runner_up[better] = bounds[better]
+
+    def prepare(
+        self, wanted: Flags, tol: float, steps: range, narrow: bool = False
+    ) -> tuple[Product, Basis, RitzPairs]:
+        batch, k, solver = self.batch, self.k, self.solver
+        shape = choose_shape(batch.backend, batch.size_class, k, solver.tol, self.rough, narrow)
+        basis = Basis(batch, shape, wanted, first_solves(batch, shape, steps), solver.seed)
+        pairs = RitzPairs(basis, k, tol, steps, self.by_magnitude)
+        return Product(self.operator, shape.width, shape.stored, shape.real), basis, pairs
+
+    def record(self, wanted: Flags, basis: Basis, pairs: RitzPairs, degree: int = 1) -> None:
+        basis.close()
+        self.states[wanted] = basis.progress.states[wanted]
+        self.products += degree * basis.progress.steps
+        self.vectors = pairs.vectors(self.vectors)
+        self.found[:, wanted] = pairs.results()[:, wanted]
 
 
-def iterate(product: Product, basis: Basis, pairs: RitzPairs, max_iter: int) -> Progress:
-    """Add a block to every running graph's basis, until none is running."""
-    while basis.step < max_iter and basis.progress.running.any():
+def iterate(product: Product | Polynomial, basis: Basis, pairs: RitzPairs, last: int) -> None:
+    """Add a block to every running graph's basis, until none is running or the last step."""
+    pairs.stop_at(last)
+    while basis.step < last and basis.progress.running.any():
         if basis.full:
             basis.restart(pairs.rotation)
         basis.advance(product, after_pass=pairs.solve)
-    basis.close()
-    return basis.progress

@@ -57,14 +57,16 @@ class Product:
 
         self.has_diagonal = operator.diagonal is not None
         self.sign = -1.0 if operator.negated else 1.0
-        centred = operator.centring is not None
+        self.centred = centred = operator.centring is not None
         self.scaled = operator.scale is not None or centred or self.has_diagonal
         self.scale = operator.scale
         if self.scale is None:
             self.scale = kept_nodes(batch) if self.scaled else backend.empty((1, 1), np.float32)
         self.diagonal = operator.diagonal if self.has_diagonal else self.scale
-        if self.scaled:
-            self.centring = backend.upload(operator.centring if centred else np.zeros(graphs))
+        self.centring = (
+            backend.upload(operator.centring) if centred else backend.zeros(graphs, float)
+        )
+        self.no_sums = backend.zeros((graphs, width), np.float64)
 
     def interleave(self, idle: Array, vectors: Array, first: int) -> None:
         """Write S x to `nodewise`, for the block x at `first`."""
@@ -76,14 +78,16 @@ class Product:
 
     def apply(self, idle: Array, vectors: Array, first: int, out: Array) -> None:
         """Write the image of the block at `first` to the start of `out`, but for idle graphs."""
-        backend, items = self.batch.backend, (len(self.batch), self.chunks)
-        block = idle, vectors, first
-        self.interleave(*block)
-        self.adjacency.multiply(idle, self.nodewise, out)
+        self.interleave(idle, vectors, first)
+        operands = self.multiply(idle, out)
         if self.scaled:
-            sums = sum_over_chunks(backend, self.partials)
-            backend.launch(
-                product.finish, *items,
-                *block, self.scale, self.diagonal, self.centring, self.sign, sums, out,
+            self.batch.backend.launch(
+                product.finish, len(self.batch), self.chunks, idle, vectors, first, *operands,
                 REAL=self.real, HAS_DIAGONAL=self.has_diagonal, **self.layout,
             )  # fmt: skip
+
+    def multiply(self, idle: Array, out: Array) -> tuple[Array, ...]:
+        """Write A S x to `out`. Returns what it takes to finish the image."""
+        self.adjacency.multiply(idle, self.nodewise, out)
+        sums = sum_over_chunks(self.batch.backend, self.partials) if self.centred else self.no_sums
+        return self.scale, self.diagonal, self.centring, self.sign, sums, out

@@ -29,6 +29,7 @@ def normalised_spectrum(
     solver: Solver,
     by_magnitude: bool,
     diagonal: Array | None = None,
+    crowd: float = 0.0,
 ) -> Spectrum:
     """Leading eigenpairs of M^−½ (A + diagonal) M^−½, where M holds the nodes' masses.
 
@@ -41,5 +42,5 @@ def normalised_spectrum(
     if diagonal is not None:
         diagonal = (diagonal * squares).astype(np.float32) * kept
     operator = Operator(batch, backend.xp.sqrt(squares).astype(np.float32) * kept, None, diagonal)
-    found = lanczos(operator, k, solver, by_magnitude=by_magnitude, rough=True)
+    found = lanczos(operator, k, solver, by_magnitude=by_magnitude, rough=True, crowd=crowd)
     return replace(found, values=found.values / least, runner_up=found.runner_up / least[:, 0])

@@ -96,6 +96,7 @@ class Relaxation:
         partials = backend.empty((graphs, self.parts, 2 * pitch), product.real)
         sums = backend.zeros((graphs, 2 * pitch), product.real)
         rows = backend.layouts.scattered_product(self.batch.size_class, pitch, product.stored)
+        rows |= product.adjacency.short_rows
         if tiles := product.adjacency.tiles:
             rows = Layout(TILED=True)
         self.rule[:, steering.RUNNING] = running

@@ -17,36 +17,54 @@ from gpusbm_kernels.progress import RUNNING
 # this gain a step would leave the residual too large. About 2.2 is usual.
 FASTEST_GAIN = 4
 CHEAP_RITZ_NODES = 1 << 14  # from this size class, a solve is made at every step
+MOST_STEPS = 2**31 - 1
+SPARE_SHARE = 0.5
 
 
-def first_solves(batch: Batch, shape: BasisShape, max_iter: int) -> NDArray[np.int64]:
+def first_solves(batch: Batch, shape: BasisShape, steps: range) -> NDArray[np.int64]:
     """The step of each graph's first solve: sooner than usual if the basis can grow no further."""
-    latest = min(kernels.LEAST_STEPS, max_iter, shape.capacity // shape.width)
+    latest = min(steps.start, steps.stop, shape.capacity // shape.width)
     return np.minimum(latest, -(-batch.nodes // shape.width))
 
 
 class RitzPairs:
     """Each graph's latest Ritz pairs, and the room to work them out."""
 
-    def __init__(self, basis: Basis, k: int, tol: float, max_iter: int, by_magnitude: bool) -> None:
+    def __init__(self, basis: Basis, k: int, tol: float, steps: range, by_magnitude: bool) -> None:
         self.basis, self.k = basis, k
         backend, shape, graphs = basis.backend, basis.shape, len(basis.batch)
         cheap = basis.batch.size_class >= CHEAP_RITZ_NODES
         rule = {
             kernels.TOL: tol,
+            kernels.ANGLE: 0,
             kernels.BY_MAGNITUDE: by_magnitude,
-            kernels.MAX_STEPS: min(max_iter, np.iinfo(np.int32).max),
+            kernels.MIN_STEPS: steps.start,
+            kernels.MAX_STEPS: 0,
             kernels.BEST_GAIN: math.inf if cheap else math.log(FASTEST_GAIN),
         }
-        self.rule = backend.upload([rule[field] for field in range(len(rule))], np.float64)
+        self.rule = backend.empty((graphs, len(rule)), np.float64)
+        self.rule[:] = backend.upload([rule[field] for field in range(len(rule))], np.float64)
         # Row j holds the j-th best Ritz vector, as a combination of the basis.
         self.rotation = backend.empty((graphs, shape.keep, shape.capacity), shape.real)
-        # The k best Ritz values, their residuals relative to the norm, and then the next value.
-        self.found = backend.zeros((graphs, 3, k), np.float64)
+        self.found = backend.zeros((graphs, kernels.FOUND_ROWS, k), np.float64)
         # A copy of the projected matrix to reduce, and its eigenvectors.
         self.matrices = backend.empty((graphs, 2, shape.capacity, shape.capacity), np.float64)
         # The two diagonals that it is reduced to.
         self.lines = backend.empty((graphs, LINES, shape.capacity), np.float64)
+
+    def stop_at(self, step: int) -> None:
+        """Have the pairs worked out at that step, if not before."""
+        self.rule[:, kernels.MAX_STEPS] = min(step, MOST_STEPS)
+
+    def limit_angles(self, angles: NDArray[np.float64]) -> None:
+        self.rule[:, kernels.ANGLE] = self.basis.backend.upload(angles)
+
+    def blend(self, chosen: NDArray[np.bool_]) -> None:
+        """Add some of the spare Ritz vectors to the wanted ones, so that a new start loses none."""
+        rows, width = self.basis.backend.upload(np.flatnonzero(chosen)), self.k + self.k % 2
+        spares = min(self.basis.shape.keep - width, width)
+        spare = self.rotation[rows, width : width + spares]
+        self.rotation[rows, width - spares : width] += SPARE_SHARE * spare
 
     def solve(self) -> None:
         """Work out the pairs of the graphs that are due and whose new block is orthonormal."""
@@ -73,7 +91,7 @@ class RitzPairs:
             self.matrices[graph, 1, :size, :size] = vectors.T
 
     def results(self) -> NDArray[np.float64]:
-        """The rows of `found`: (3, graphs, k), on the host."""
+        """The rows of `found`: (rows, graphs, k), on the host."""
         return self.basis.backend.download(self.found).swapaxes(0, 1)
 
     def vectors(self, earlier: Array | None) -> Array:

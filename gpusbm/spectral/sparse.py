@@ -21,7 +21,8 @@ class Adjacency:
         backend, weighted = batch.backend, batch.weights is not None
         self.types: dict[str, Any] = {"REAL": real, "PITCH": pitch, "WEIGHTED": weighted}
         self.weights = backend.upload(batch.weights, real) if weighted else backend.empty(0, real)
-        self.layout = backend.layouts.product(batch.size_class, pitch, stored)
+        self.short_rows = backend.layouts.short_rows(batch.entries.sum() / batch.nodes.sum())
+        self.layout = backend.layouts.product(batch.size_class, pitch, stored) | self.short_rows
         self.panel = backend.layouts.panel(batch.size_class, pitch * np.dtype(stored).itemsize)
         self.owners = long_row_owners(batch)
         if self.owners is not None:

@@ -135,7 +135,8 @@ def sum_row(
     for member in range((lane() & (VALUE_LANES - 1)) * PACK, PITCH, VALUE_LANES * PACK):
         bundle = zero_bundle()
         entry = begin + entry_lane
-        while entry < end:  # a range would first divide, to count the turns
+        stop = max(end, begin + 1) if reads_on else end  # so an empty row takes no other branch
+        while entry < stop:  # a range would first divide, to count the turns
             if COLUMNS_AHEAD > 0:
                 stream(columns, entry + ahead)
             left = int32(end - entry)
@@ -246,3 +247,34 @@ def finish(
                 own = load(vectors[graph, first + member], row)
                 values = values * spread(sign) + own * load(diagonal[graph], row)
             store(target, row, values)
+
+
+def recur(
+    graph: Number, chunk: Number, idle: Array, latest: Array, first: Number,
+    scale: Array, diagonal: Array, centring: Array, sign: Number, sums: Array, out: Array,
+    factors: Array, memory: Number, earlier: Array, before: Number, later: Array, after: Number,
+    pitch: Number, nodewise: Array, partials: Array,
+) -> None:  # fmt: skip
+    """Kernel: `finish` a chunk of y, make it (1 + memory)(a y − b x) − memory·w, `interleave` it.
+
+    The blocks x and w are `latest` and `earlier`, from `first` and `before`. The result goes to
+    `out` and to `later`. A row of `factors` is (a, b).
+    """
+    if idle[graph]:
+        return
+    if SCALED:
+        finish(graph, chunk, idle, latest, first, scale, diagonal, centring, sign, sums, out)
+    start, stop = chunk_rows(chunk, out.shape[2])
+    gain = spread((1.0 + memory) * factors[graph, 0])
+    shift = spread((1.0 + memory) * factors[graph, 1])
+    for member in range(later.shape[1] // 2):
+        image = out[graph, member]
+        own = latest[graph, first + member]
+        old = earlier[graph, before + member]
+        kept = later[graph, after + member]
+        for row in range(start, stop, LANES * PACK):
+            values = gain * load(image, row) - shift * load(own, row)
+            values = values - spread(memory) * load(old, row)
+            store(image, row, values)
+            store(kept, row, values)
+    interleave(graph, chunk, idle, later, after, pitch, scale, nodewise, partials)

@@ -15,3 +15,4 @@ RUNNING = 0
 ORTHOGONALISING = 1
 CONVERGED = 2
 TOO_NARROW = 3  # the block may be hiding a copy of an eigenvalue
+SLOW = 4  # the gap is too narrow for plain steps. Only the host sets this

@@ -29,13 +29,19 @@ from gpusbm_kernels.team import (
 # On a graph of many equal pieces the first steps look converged before a rare piece shows.
 LEAST_STEPS = 5
 CLUSTER = 0.05  # of the norm: eigenvalues this close might be copies, as far as Lanczos can tell
+NARROWEST = 6.0  # the most that a narrow gap divides the allowed residual by
 SMALLEST = 1e-4  # of the norm: an eigenvalue below this is held to the residual of one this large
 
-# The fields of `rule`, which is the same for every graph and step.
+# The fields of a graph's `rule`.
 TOL = 0
 BY_MAGNITUDE = 1
-MAX_STEPS = 2
-BEST_GAIN = 3  # the logarithm of the most that one step is thought to divide a residual by
+MIN_STEPS = 2
+MAX_STEPS = 3
+BEST_GAIN = 4  # the logarithm of the most that one step is thought to divide a residual by
+ANGLE = 5  # by which a vector of a largest eigenvalue may be off, or 0 for any
+
+# The rows of `found`. The first two have a column for each wanted pair.
+VALUE, RESIDUAL, NEXT, LOWEST, EXCESS, FOUND_ROWS = range(6)
 
 
 def rank(values: Array, size: Number, i: Number, by_magnitude: Number) -> Number:
@@ -60,6 +66,18 @@ def residual(projected: Array, used: Number, size: Number, width: Number, vector
     return sqrt(squared)
 
 
+def allowance(value: Number, unwanted: Number, norm: Number, rule: Array) -> Number:
+    """The residual that a pair may have.
+
+    A small eigenvalue is held to its own size, or a dense graph's would be all error. A vector is
+    off by its residual over its gap, so a narrow gap asks for less, as far as that is affordable.
+    """
+    usual = rule[TOL] * min(norm, max(2.0 * absolute(value), SMALLEST * norm))
+    if rule[ANGLE] == 0.0:
+        return usual
+    return max(min(usual, rule[ANGLE] * (value - unwanted)), usual / NARROWEST)
+
+
 def choose_pairs(
     values: Array,
     vectors: Array,
@@ -73,18 +91,19 @@ def choose_pairs(
 ) -> tuple[Number, Number]:
     """Put the best pairs in order into `ranked` and `rotation`, and the wanted ones into `found`.
 
-    Its third row starts with the value that comes next. Returns the norm, and the largest ratio of
-    a wanted pair's residual to what it is allowed.
+    That also gets the next value, the lowest so far, and the *excess*: the largest ratio of a
+    wanted pair's residual to what it is allowed. Returns the norm and the excess.
     """
     norm = 1e-300
+    lowest = found[LOWEST, 0]
     for i in range(size):
         norm = max(norm, absolute(values[i]))
+        lowest = min(lowest, values[i])
     keep = rotation.shape[0]
     for j in range(lane(), keep, LANES):
         for i in range(used):
             rotation[j, i] = REAL(0)
     sync()
-    excess = 0.0
     for i in range(lane(), size, LANES):
         place = rank(values, size, i, rule[BY_MAGNITUDE] != 0.0)
         if place < keep:
@@ -92,15 +111,20 @@ def choose_pairs(
             for j in range(size):
                 rotation[place, j] = REAL(vectors[i, j])
         if place == found.shape[1]:
-            found[2, 0] = values[i]
+            found[NEXT, 0] = values[i]
         if place < found.shape[1]:
             error = residual(projected, used, size, width_of(projected), vectors[i])
-            found[0, place] = values[i]
-            found[1, place] = error / norm
-            # A small eigenvalue is held to its own size, or a dense graph's would be all error.
-            allowed = rule[TOL] * min(norm, max(2.0 * absolute(values[i]), SMALLEST * norm))
-            excess = max(excess, error / allowed)
+            found[VALUE, place] = values[i]
+            found[RESIDUAL, place] = error / norm
+    sync()
+    excess = 0.0
+    for place in range(lane(), min(found.shape[1], size), LANES):
+        allowed = allowance(found[VALUE, place], found[NEXT, 0], norm, rule)
+        excess = max(excess, found[RESIDUAL, place] * norm / allowed)
     excess, _ = team_argmax(excess, lane())
+    if lane() == 0:
+        found[LOWEST, 0] = lowest
+        found[EXCESS, 0] = excess
     sync()
     return norm, excess
 
@@ -111,15 +135,15 @@ def width_of(projected: Array) -> Number:
 
 def may_hide_a_copy(found: Array, width: Number, norm: Number, tol: Number) -> Number:
     """Only if the top pairs fill the whole block can a further copy belong among the wanted."""
-    gap = absolute(found[0, 0]) - absolute(found[0, min(width, found.shape[1]) - 1])
-    return width < found.shape[1] and found[1, 0] <= tol and absolute(gap) < CLUSTER * norm
+    gap = absolute(found[VALUE, 0]) - absolute(found[VALUE, min(width, found.shape[1]) - 1])
+    return width < found.shape[1] and found[RESIDUAL, 0] <= tol and absolute(gap) < CLUSTER * norm
 
 
 def next_solve(step: Number, excess: Number, room: Number, rule: Array) -> Number:
     """The first step that could reach the tolerance, but no later than `room` steps from now."""
     hopeful = step + 1 + int64(log(min(max(excess, 1.0), 1e30)) / rule[BEST_GAIN])
     latest = min(step + room, int64(rule[MAX_STEPS]))
-    return max(min(max(hopeful, int64(LEAST_STEPS)), latest), step + 1)
+    return max(min(max(hopeful, int64(rule[MIN_STEPS])), latest), step + 1)
 
 
 def solve_ritz(
@@ -129,7 +153,7 @@ def solve_ritz(
     all_projected: Array,
     used: Number,
     step: Number,
-    rule: Array,
+    rules: Array,
     presolved: Number,
     all_matrices: Array,
     all_lines: Array,
@@ -145,6 +169,7 @@ def solve_ritz(
     sync()
     if not due:
         return
+    rule = rules[graph]
     projected = all_projected[graph]
     matrices = near_matrices(all_matrices[graph])
     lines = near_vectors(all_lines[graph])
@@ -183,7 +208,7 @@ def solve_ritz(
     if lane() == 0:
         if may_hide_a_copy(found[graph], width, norm, rule[TOL]):
             progress[STATE, graph] = TOO_NARROW
-        elif exhausted or (excess <= 1.0 and step >= LEAST_STEPS):
+        elif exhausted or (excess <= 1.0 and step >= rule[MIN_STEPS]):
             progress[STATE, graph] = CONVERGED
         room = min(projected.shape[0] - kept, nodes - kept + width - 1) // width
         progress[NEXT_SOLVE, graph] = next_solve(step, excess, room, rule)

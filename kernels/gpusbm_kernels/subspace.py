@@ -1,8 +1,9 @@
-"""Subspace iteration on the walk D⁻¹A, without its loops.
+"""Subspace iteration on the walk M⁻¹A, without its loops.
 
-A *block* has WIDTH vectors, with each node's values together, so an entry of the matrix costs one
-load of a pack. Its vectors are orthonormal in the inner product of the `masses`: the degrees, or 1
-for a node with none. Vector 0 is constant. A graph is done once its `steps` are negative.
+A *block* has PITCH vectors, with each node's values together, so an entry of the matrix costs one
+load of a pack. Its vectors are orthonormal in the inner product of the `masses` M. Unless they are
+given, those are the degrees, or 1 for a node with none, and vector 0 is *known* to be
+constant. A graph is done once its `steps` are negative.
 """
 
 from numpy import sqrt
@@ -28,7 +29,7 @@ from gpusbm_kernels.team import (
     total,
 )
 
-WIDTH = 16
+PITCH = 16
 WEIGHTED = False
 AHEAD = 0  # entries by which a block that outgrows the cache is fetched before it is read
 SHIFT = 1e-14  # keeps Cholesky's pivots positive where vectors have become dependent
@@ -49,7 +50,7 @@ def start_block(
     masses: Array,
     block: Array,
 ) -> None:
-    """Kernel: a chunk's masses, and its rows of the constant vector and of noise."""
+    """Kernel: a chunk's masses, unless given, and its rows of a constant vector and of noise."""
     top, bottom = rows_of(spans, graph, chunk)
     for row in range(top + lane(), bottom, LANES):
         degree = 0.0
@@ -59,10 +60,11 @@ def start_block(
                     degree += float64(weights[entry])
                 else:
                     degree += 1.0
-        masses[graph, row] = degree if degree > 0.0 else 1.0
-        block[graph, row * WIDTH] = REAL(1.0 if degree > 0.0 else 0.0)
+        if masses[graph, row] == 0.0:
+            masses[graph, row] = degree if degree > 0.0 else 1.0
+        block[graph, row * PITCH] = REAL(1.0 if degree > 0.0 else 0.0)
         size = 1.0 / sqrt(masses[graph, row])
-        for at in range(row * WIDTH + 1, row * WIDTH + min(int64(WIDTH), spans[graph, 1])):
+        for at in range(row * PITCH + 1, row * PITCH + min(int64(PITCH), spans[graph, 1])):
             block[graph, at] = REAL((uniform(subkey(seed, at)) - 0.5) * size)
 
 
@@ -81,7 +83,7 @@ def filter_block(
     even: Array,
     odd: Array,
 ) -> None:
-    """Kernel: some steps of y ← a D⁻¹A x − b x − c y, where x and y swap after each.
+    """Kernel: some steps of y ← a M⁻¹A x − b x − c y, where x and y swap after each.
 
     A row of `recurrence` is (a, b, c). Only a graph of one chunk may take several steps at once.
     """
@@ -93,20 +95,20 @@ def filter_block(
     for step in range(first, min(stop, steps[graph])):
         source = even[graph] if step % 2 == 0 else odd[graph]
         target = odd[graph] if step % 2 == 0 else even[graph]
-        for at in range(top * WIDTH + lane() * PACK, bottom * WIDTH, LANES * PACK):
-            row = at // WIDTH
-            vector = at - row * WIDTH
+        for at in range(top * PITCH + lane() * PACK, bottom * PITCH, LANES * PACK):
+            row = at // PITCH
+            vector = at - row * PITCH
             summed = spread(REAL(0))
             for entry in range(offsets[base + row], offsets[base + row + 1]):
                 column = int64(columns[entry])
                 if AHEAD > 0:
-                    prefetch(source, int64(columns[min(entry + AHEAD, last)]) * WIDTH + vector)
+                    prefetch(source, int64(columns[min(entry + AHEAD, last)]) * PITCH + vector)
                 if column != row:
                     if WEIGHTED:
                         weight = spread(REAL(weights[entry]))
-                        summed = summed + weight * load(source, column * WIDTH + vector)
+                        summed = summed + weight * load(source, column * PITCH + vector)
                     else:
-                        summed = summed + load(source, column * WIDTH + vector)
+                        summed = summed + load(source, column * PITCH + vector)
             summed = summed * spread(REAL(recurrence[graph, 0] / masses[graph, row]))
             store(target, at, summed - shift * load(source, at) - memory * load(target, at))
         sync()
@@ -128,26 +130,26 @@ def measure_block(
     top, bottom = rows_of(spans, graph, chunk)
     block = blocks[graph]
     sums = partials[graph, chunk]
-    for task in range(lane() * PACK, WIDTH * WIDTH // 2, LANES * PACK):
-        pair = task // WIDTH * 2
-        vector = task % WIDTH
+    for task in range(lane() * PACK, PITCH * PITCH // 2, LANES * PACK):
+        pair = task // PITCH * 2
+        vector = task % PITCH
         own_first = spread(REAL(0))
         own_second = spread(REAL(0))
         image_first = spread(REAL(0))
         image_second = spread(REAL(0))
         for row in range(top, bottom):
-            first = spread(masses[graph, row] * REAL(block[row * WIDTH + pair]))
-            second = spread(masses[graph, row] * REAL(block[row * WIDTH + pair + 1]))
-            own = load(block, row * WIDTH + vector)
-            image = load(images[graph], row * WIDTH + vector)
+            first = spread(masses[graph, row] * REAL(block[row * PITCH + pair]))
+            second = spread(masses[graph, row] * REAL(block[row * PITCH + pair + 1]))
+            own = load(block, row * PITCH + vector)
+            image = load(images[graph], row * PITCH + vector)
             own_first = own_first + first * own
             own_second = own_second + second * own
             image_first = image_first + first * image
             image_second = image_second + second * image
-        store(sums, pair * WIDTH + vector, own_first)
-        store(sums, (pair + 1) * WIDTH + vector, own_second)
-        store(sums, (WIDTH + pair) * WIDTH + vector, image_first)
-        store(sums, (WIDTH + pair + 1) * WIDTH + vector, image_second)
+        store(sums, pair * PITCH + vector, own_first)
+        store(sums, (pair + 1) * PITCH + vector, own_second)
+        store(sums, (PITCH + pair) * PITCH + vector, image_first)
+        store(sums, (PITCH + pair + 1) * PITCH + vector, image_second)
 
 
 def orthonormalise(gram: Array, size: Number, basis: Array) -> Number:
@@ -182,6 +184,7 @@ def solve_block(
     part: Number,
     spans: Array,
     steps: Array,
+    known: Number,
     overlaps: Array,
     scratch: Array,
     all_lines: Array,
@@ -191,7 +194,7 @@ def solve_block(
 ) -> None:
     """Kernel: one graph's Ritz values, largest first, and the rotation to their vectors.
 
-    Vector 0 stays as it is. `overlaps` is used up.
+    If `known` is 1, vector 0 stays as it is. `overlaps` is used up.
     """
     if steps[graph] < 0:
         return
@@ -205,38 +208,39 @@ def solve_block(
     for j in range(lane(), size, LANES):
         for i in range(size):
             vectors[i, j] = 0.0
-    for i in range(1, size):
+    for i in range(known, size):
         for j in range(i + 1):
             add_multiple(vectors[i], axes[i, j], overlaps[graph, 1, j], int64(0), size)
     sync()
-    for i in range(1 + lane(), size, LANES):
-        for j in range(1, i + 1):
+    for i in range(known + lane(), size, LANES):
+        for j in range(known, i + 1):
             value = 0.0
             for place in range(j + 1):
                 value += vectors[i, place] * axes[j, place]
-            small[i - 1, j - 1] = value
-            small[j - 1, i - 1] = value
+            small[i - known, j - known] = value
+            small[j - known, i - known] = value
     sync()
-    eigh(small, size - 1, vectors, lines)
-    for i in range(lane(), size - 1, LANES):
-        ranked = 1 + rank(lines[VALUES], size - 1, i, False)
+    eigh(small, size - known, vectors, lines)
+    for i in range(lane(), size - known, LANES):
+        ranked = known + rank(lines[VALUES], size - known, i, False)
         values[graph, ranked] = lines[VALUES, i]
         for j in range(size):
             value = 0.0
-            for place in range(max(j, int64(1)), size):
-                value += vectors[i, place - 1] * axes[place, j]
+            for place in range(max(j, known), size):
+                value += vectors[i, place - known] * axes[place, j]
             rotations[graph, j * width + ranked] = value
     if lane() == 0:
-        rotations[graph, 0] = axes[0, 0]
+        if known:
+            rotations[graph, 0] = axes[0, 0]
         pivots[graph] = least
 
 
 def turned(block: Array, rotation: Array, at: Number) -> Number:
     """The pack at one place of the block times the rotation."""
-    vector = at % WIDTH
+    vector = at % PITCH
     summed = spread(REAL(0))
-    for i in range(WIDTH):
-        summed = summed + spread(REAL(block[at - vector + i])) * load(rotation, i * WIDTH + vector)
+    for i in range(PITCH):
+        summed = summed + spread(REAL(block[at - vector + i])) * load(rotation, i * PITCH + vector)
     return summed
 
 
@@ -263,15 +267,15 @@ def rotate_block(
         return
     top, bottom = rows_of(spans, graph, chunk)
     squares = spread(REAL(0))
-    for at in range(top * WIDTH + lane() * PACK, bottom * WIDTH, LANES * PACK):
+    for at in range(top * PITCH + lane() * PACK, bottom * PITCH, LANES * PACK):
         ritz = turned(blocks[graph], rotations[graph], at)
         store(out[graph], at, ritz)
-        error = turned(images[graph], rotations[graph], at) - ritz * load(values[graph], at % WIDTH)
-        weight = load(wanted, at % WIDTH) * spread(masses[graph, at // WIDTH])
+        error = turned(images[graph], rotations[graph], at) - ritz * load(values[graph], at % PITCH)
+        weight = load(wanted, at % PITCH) * spread(masses[graph, at // PITCH])
         squares = squares + error * error * weight
     squared = total(squares)
     if lane() == 0:
         partials[graph, chunk, 0] = squared
     sync()
-    for at in range(top * WIDTH + lane() * PACK, bottom * WIDTH, LANES * PACK):
+    for at in range(top * PITCH + lane() * PACK, bottom * PITCH, LANES * PACK):
         store(images[graph], at, turned(earlier[graph], rotations[graph], at))

@@ -14,7 +14,7 @@ import gpusbm_kernels
 from gpusbm.backends import backend_for
 from gpusbm.graphs.neighbours import neighbour_sums
 from gpusbm.graphs.rows import Rows
-from gpusbm.spectral import encodings, lanczos, relaxation
+from gpusbm.spectral import lanczos, relaxation, subspace
 from gpusbm.spectral.operator import Operator, kept_nodes
 from tests.emulation.device import emulated, tuned
 from tests.support import as_graph, from_edges, path, sparse_model
@@ -80,6 +80,14 @@ def visit_sweeps():
             lanczos.lanczos(operator, width, lanczos.Solver(tol, 1), rough=True)
 
 
+def visit_polynomials():
+    batch = as_graph(path(120), "gpu").batch
+    shifted = Operator(batch, diagonal=kept_nodes(batch))
+    for name, operator in ("half", Operator(batch)), ("double", shifted):
+        with precision(name) as tol:
+            lanczos.lanczos(operator, 2, lanczos.Solver(tol, 100), rough=True)
+
+
 def visit_kmeans():
     points = np.random.default_rng(1).normal(size=(9000, 2)) + np.arange(9000)[:, None] % 2 * 9
     for real, count in (np.float32, 9000), (np.float64, 5000):  # a block searches, and a warp
@@ -139,7 +147,7 @@ def visit_encodings():
     for matrix in path(20), path(20) * 0.5:
         for tol in 1e-2, 1e-5:
             gpusbm.embed(matrix, 2, tol=tol, device="gpu")
-    with mock.patch.object(encodings, "CACHED_BYTES", 0):
+    with mock.patch.object(subspace, "CACHED_BYTES", 0):
         gpusbm.embed(path(20), 17, tol=1e-2, device="gpu")
 
 
@@ -148,6 +156,7 @@ def all_signatures():
     with emulated() as traffic:
         visit_solver()
         visit_sweeps()
+        visit_polynomials()
         visit_kmeans()
         visit_inputs()
         visit_neighbours()
