@@ -60,7 +60,7 @@ class Laplacian(Method):
         diagonal = -loops if loops.any() else None
         crowd = 0 if self.two_sided else DEFAULT_TOL / RESOLVED
         found = normalised_spectrum(
-            batch, masses, least, k, solver, self.two_sided, diagonal, crowd
+            batch, masses, least, k, solver, self.two_sided, diagonal, crowd=crowd
         )
         resolve(found, batch, degrees, masses, loops, solver)
         rows = found.vectors

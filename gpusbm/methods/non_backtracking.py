@@ -3,7 +3,7 @@
 Summed over each node's incoming edges, an eigenvector of μ solves (μ² − 1 + D) x = μ A x (Ihara
 and Bass). So the j-th real μ is the r at which 1/r is the j-th eigenvalue of the symmetric matrix
 (D + r² − 1)^−½ A (D + r² − 1)^−½. A solve at any r gives μ to second order, and one more at μ
-gives x. Eigenvalues that are near each other share that solve.
+gives x. Eigenvalues that are near each other share that solve, which starts from the last.
 """
 
 from dataclasses import dataclass
@@ -52,13 +52,29 @@ class Candidates(NamedTuple):
 
     @classmethod
     def at(
-        cls, batch: Batch, r: Floats, bulk: Floats, k: int, solver: Solver, by_magnitude: bool
+        cls,
+        batch: Batch,
+        r: Floats,
+        bulk: Floats,
+        k: int,
+        solver: Solver,
+        by_magnitude: bool,
+        rough: Array | None = None,
     ) -> Self:
+        """With the `rough` vectors x of another solve, it starts from those."""
         backend, degrees, chunks = batch.backend, Degrees.of(batch), chunk_count(batch.stride)
         unit, tau = degrees.unit[:, None], r[:, None] ** 2 - 1
         masses = degrees.of_nodes + backend.upload(tau * unit)
         least, both = (tau * unit)[:, 0], by_magnitude and k > 1
-        found = perron_first(normalised_spectrum(batch, masses, least, k, solver, both))
+        if rough is not None:
+            usual = backend.upload((degrees.mean[:, None] + tau) * unit)
+            rough = (
+                rough[:, :, : batch.stride]
+                * backend.xp.sqrt(masses / usual).astype(rough.dtype)[:, None]
+            )
+        found = perron_first(
+            normalised_spectrum(batch, masses, least, k, solver, both, start=rough)
+        )
         partials = backend.empty((len(batch), chunks, k, 3), np.float64)
         backend.launch(
             sum_squares, len(batch), chunks, batch.spans, found.vectors, masses, partials
@@ -138,8 +154,9 @@ class NonBacktracking(Method):
                 for width in set(widths.tolist()) - {0}:
                     graphs = np.flatnonzero(widths == width)
                     r = np.abs(best.values[graphs, place])
+                    rough = best.vectors[batch.backend.upload(graphs), :width]
                     new = Candidates.at(
-                        batch.take(graphs), r, bulk[graphs], width, solver, self.two_sided
+                        batch.take(graphs), r, bulk[graphs], width, solver, self.two_sided, rough
                     )
                     best.adopt(batch.backend, graphs, new, place)
         best.spectrum.converged[:] &= ~best.unsettled.any(axis=1)

@@ -116,6 +116,13 @@ class Basis:
         self.factors[:] = upload(np.eye(width, length), self.shape.real)
         self.orthogonalise(after_pass=lambda: None)
 
+    def start_from(self, vectors: Array, chosen: NDArray[np.bool_]) -> None:
+        """Make it from some vectors of about unit length, and from noise if they are too few."""
+        block = self.work[:, : self.shape.width]
+        block[:, : vectors.shape[1]], block[:, vectors.shape[1] :] = vectors, 0
+        block *= kernels.UNIT
+        self.start_again(chosen)
+
     def start_again(self, chosen: NDArray[np.bool_]) -> None:
         """Make these graphs' first block from `work`, or from noise where a vector is zero."""
         upload, (_, width, length) = self.backend.upload, self.factors.shape

@@ -20,7 +20,6 @@ from gpusbm.spectral.operator import Operator, Product, pitch_of
 from gpusbm.spectral.polynomial import Damped, Polynomial
 from gpusbm.spectral.relaxation import relaxation_for
 from gpusbm.spectral.ritz import RitzPairs, first_solves
-from gpusbm_kernels.basis import UNIT
 from gpusbm_kernels.progress import CONVERGED, SLOW, TOO_NARROW
 from gpusbm_kernels.ritz import EXCESS, FOUND_ROWS, LEAST_STEPS, LOWEST, NEXT, RESIDUAL, VALUE
 
@@ -103,15 +102,17 @@ def lanczos(
     by_magnitude: bool = False,
     rough: bool = False,
     crowd: float = 0.0,
+    start: Array | None = None,
 ) -> Spectrum:
     """The k largest eigenpairs. If `rough`, vectors may be orthonormal only to the tolerance.
 
     It gives up on a slow graph whose next eigenvalue too is within a share `crowd` of the largest.
+    A `start` is (graphs, k, stride): the wanted vectors of a similar operator, of about unit length.
     """
     solve, batch = Solve(operator, k, solver, by_magnitude, rough), operator.batch
-    thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES
+    thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES and start is None
     for narrow in (True, False) if thrifty else (False,):
-        solve.begin(solve.states == TOO_NARROW, narrow)
+        solve.begin(solve.states == TOO_NARROW, narrow, start)
     states, found = solve.states, solve.found
     if (crowded := states == SLOW).any():
         crowded &= abs(found[VALUE, :, 0] - solve.runner_up) < crowd * found[VALUE, :, 0]
@@ -138,21 +139,26 @@ class Solve:
     def rank(self, values: Floats) -> Floats:
         return abs(values) if self.by_magnitude else values
 
-    def begin(self, wanted: Flags, narrow: bool) -> None:
-        """From noise, until a graph converges or is seen to be slow."""
+    def begin(self, wanted: Flags, narrow: bool, start: Array | None) -> None:
+        """From noise or a start, until a graph converges or is seen to be slow."""
         if not wanted.any():
             return
         most = self.solver.max_iter
         steps = range(LEAST_STEPS, PATIENCE if most >= 8 * PATIENCE else most)
         product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow)
-        basis.start()
-        # Sweeps lift one end of the spectrum, and hide the other.
-        relaxation = relaxation_for(product) if self.rough and not self.by_magnitude else None
+        relaxation = None
+        if start is not None:
+            basis.start_from(start, wanted)
+            self.angles[:] = SWEPT_ANGLE * self.solver.tol * (not self.by_magnitude)
+        else:
+            basis.start()
+            if self.rough and not self.by_magnitude:  # sweeps lift one end, and hide the other
+                relaxation = relaxation_for(product)
         with product.adjacency.tiled():
             if relaxation:
                 self.products += (sweeps := relaxation.lift_outliers(basis))
                 self.angles[sweeps > 0] = SWEPT_ANGLE * self.solver.tol
-                pairs.limit_angles(self.angles)
+            pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
             if basis.step < most and (running := basis.progress.running).any():
                 if (slow := running & self.is_slow(pairs.results())).any():
@@ -190,9 +196,7 @@ class Solve:
         if not wanted.any():
             return
         product, basis, pairs = self.prepare(wanted, tol, steps)
-        basis.work[:, : basis.shape.width] = self.vectors
-        basis.work[:, : basis.shape.width] *= UNIT
-        basis.start_again(wanted)
+        basis.start_from(self.vectors, wanted)
         pairs.limit_angles(self.angles)
         with product.adjacency.tiled():
             applied = product if degree == 1 else Polynomial(product, damped, degree)

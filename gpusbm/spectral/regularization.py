@@ -1,6 +1,7 @@
 """The leading eigenpairs of an adjacency whose rows and columns are scaled by their degrees."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -29,12 +30,12 @@ def normalised_spectrum(
     solver: Solver,
     by_magnitude: bool,
     diagonal: Array | None = None,
-    crowd: float = 0.0,
+    **hints: Any,
 ) -> Spectrum:
     """Leading eigenpairs of M^−½ (A + diagonal) M^−½, where M holds the nodes' masses.
 
     Masses and diagonal are (graphs, stride), and no mass is below its graph's `least`. An infinite
-    one leaves its node out.
+    one leaves its node out. The `hints` are those of `lanczos`.
     """
     backend, least = batch.backend, least[:, None]
     squares = backend.upload(least) / masses  # the solver wants a scale of at most 1
@@ -42,5 +43,5 @@ def normalised_spectrum(
     if diagonal is not None:
         diagonal = (diagonal * squares).astype(np.float32) * kept
     operator = Operator(batch, backend.xp.sqrt(squares).astype(np.float32) * kept, None, diagonal)
-    found = lanczos(operator, k, solver, by_magnitude=by_magnitude, rough=True, crowd=crowd)
+    found = lanczos(operator, k, solver, by_magnitude=by_magnitude, rough=True, **hints)
     return replace(found, values=found.values / least, runner_up=found.runner_up / least[:, 0])
