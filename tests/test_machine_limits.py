@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from gpusbm.backends import backend_for, limits
+from gpusbm.backends import backend_for, cpu, limits
 
 ROOT = Path(__file__).parents[1]
 MB = 10**6
@@ -207,3 +208,14 @@ print(json.dumps(["cupy" in sys.modules, os.environ.get("CUPY_CACHE_IN_MEMORY")]
 """
     home = os.devnull if obstacle == "no home" else tmp_path
     assert child(code, HOME=home) == [True, None if obstacle == "none" else "1"]
+
+
+def test_a_kept_block_is_lent_again_only_once_its_last_view_has_gone(monkeypatch):
+    monkeypatch.setattr(cpu, "KEPT_BYTES", range(1 << 16, 1 << 20))
+    backend = cpu.CpuBackend().for_like_batches()
+    view = backend.empty((100, 300), np.float32)[3:].view(np.int32)
+    address, other = view.ctypes.data - 3 * 1200, backend.empty(30_000, np.float32)
+    assert not np.shares_memory(view, other)
+    del view
+    assert backend.empty(29_000, np.int32).ctypes.data == address
+    assert len(backend.rooms.free) == 1

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import accuracy
 from gpusbm import DCSBM, SBM, cluster, estimate, misclustering_rate, sample
 from tests.support import host, sparse_model
 
@@ -90,3 +91,11 @@ def test_trimmed_without_scaling_clusters_the_rows_of_u(device):
     )
     assert plain.rate != scaled.rate
     assert "It is for the rows of UΛ" in str(plain)
+
+
+def test_the_default_rate_is_that_of_a_tight_solve():
+    model = accuracy.model_of(8000, [5, 3, 2], 45, 10)
+    usual, tight = accuracy.both_solves(
+        model, "plain", 60, 1e-4, method="non-backtracking", device="cpu"
+    )
+    assert usual.rate == pytest.approx(tight.rate, rel=accuracy.LIMITS["plain"], abs=0)

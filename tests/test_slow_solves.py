@@ -71,6 +71,16 @@ def test_a_hastened_solve_matches_a_dense_one(name, which, tol, hastened):
     assert errors.max() <= 1.05 * tol * abs(found.values).max()
 
 
+def test_a_slow_solve_that_began_with_a_narrow_block_finds_every_copy(monkeypatch):
+    monkeypatch.setattr(lanczos, "HALF_NODES", 1)
+    piece = drawn(1000, 2.2, 2)
+    batch = as_graph(sp.block_diag([piece] * 3), "cpu").batch
+    top = np.linalg.eigvalsh(piece.toarray())[-1]
+    for seed in range(5):
+        found = lanczos.lanczos(Operator(batch), 3, lanczos.Solver(seed=seed), rough=True)
+        assert found.values[0] == pytest.approx(top, rel=2e-3)
+
+
 def test_the_runner_up_of_a_hastened_solve_is_near_the_next_eigenvalue_and_below_it(hastened):
     matrix = SLOW["noise"]()
     third = np.linalg.eigvalsh(matrix.toarray())[-3]

@@ -104,6 +104,10 @@ class Backend(ABC):
         """What makes contexts, for any thread, with this thread's stream and allocator."""
         return self.current
 
+    def for_like_batches(self) -> "Backend":
+        """The backend for one batch after another, which may keep memory while it lives."""
+        return self
+
     def for_one_worker(self) -> "Backend":
         """The backend that each of several side-by-side batches should use."""
         return self

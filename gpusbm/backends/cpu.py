@@ -4,6 +4,7 @@ import copy
 import functools
 import logging
 import platform
+import weakref
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from gpusbm_kernels.compilers.simd import has_half_precision
 SHARED_BYTES = 8 << 20  # fewer are sorted by one thread
 CACHE_LINE = 64
 ALIGNED_BYTES = 1 << 16  # a smaller array is not worth the steps
+KEPT_BYTES = range(30 << 20, 128 << 20)  # the allocator keeps smaller blocks itself
 
 log = logging.getLogger("gpusbm")
 
@@ -27,12 +29,29 @@ log = logging.getLogger("gpusbm")
 np.empty(31 << 20, np.uint8)
 
 
+class Rooms:
+    """Large blocks that are kept for the next batch. The system would zero fresh ones."""
+
+    def __init__(self) -> None:
+        self.free: list[Array] = []
+
+    def lend(self, size: int) -> Array:
+        """The smallest that fits, if it is not mostly spare. It comes back with its last view."""
+        fitting = [each for each in self.free if size <= len(each) <= 2 * size]
+        block = min(fitting, key=len) if fitting else np.empty(size + size // 64, np.uint8)
+        self.free[:] = [each for each in self.free if each is not block]
+        room = np.frombuffer(memoryview(block), np.uint8)  # so that its views refer to it
+        weakref.finalize(room, self.free.append, block)
+        return room
+
+
 class CpuBackend(Backend):
     name = "cpu"
     is_gpu = False
     xp = np
     layouts = CpuLayouts()
     half = np.uint16 if has_half_precision() else None
+    rooms: Rooms | None = None
 
     def __init__(self, threads: int | None = None) -> None:
         if threads:
@@ -49,7 +68,10 @@ class CpuBackend(Backend):
         if (size := array.nbytes) < ALIGNED_BYTES:
             return array
         del array
-        room = np.empty(size + CACHE_LINE, np.uint8)
+        if self.rooms is None or size not in KEPT_BYTES:
+            room = np.empty(size + CACHE_LINE, np.uint8)
+        else:
+            room = self.rooms.lend(size + CACHE_LINE)
         return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
 
     def download(self, array: Array) -> NDArray[Any]:
@@ -97,6 +119,11 @@ class CpuBackend(Backend):
         from llvmlite.binding import get_host_cpu_name
 
         return f"{platform.machine()} {get_host_cpu_name()}, {self.workers} threads"
+
+    def for_like_batches(self) -> Backend:
+        keeping = copy.copy(self)
+        keeping.rooms = Rooms()
+        return keeping
 
     def for_one_worker(self) -> Backend:
         single = copy.copy(self)

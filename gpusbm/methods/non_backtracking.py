@@ -23,6 +23,7 @@ from gpusbm.spectral.regularization import normalised_spectrum
 from gpusbm_kernels.moments import sum_squares
 
 MAX_SOLVES = 12  # for one eigenvalue; the error is squared by each
+SHARE = 0.5  # of the tolerance, for the error in r: unlike the solver's, it moves the rate
 NEAR = 0.9  # an eigenvalue that is more than this share of another joins its solve
 
 
@@ -88,7 +89,7 @@ class Candidates(NamedTuple):
         size = np.where(real, half + np.sqrt(np.abs(half**2 - branching)), np.sqrt(branching))
         residual = np.abs(1 - size * np.abs(found.values)) * np.sqrt(variance)
         outside = real & (size > bulk[:, None])
-        solved = outside & (residual <= solver.tol * (size**2 + branching))
+        solved = outside & (residual <= SHARE * solver.tol * (size**2 + branching))
 
         vectors = found.vectors[:, :k]
         vectors /= backend.xp.sqrt(masses).astype(vectors.dtype)[:, None]

@@ -223,6 +223,7 @@ class LocalRunner[BatchResult]:
         room = max(int(0.9 * self.memory / each), 1)
         self.workers = min(backend.workers, room) if each < SHARED_GRAPH_BYTES else 1
         fastest = max(int(backend.batch_bytes() / each), 1)
+        self.has_spare = room >= 4 * self.workers
         self.batch_size = min(batch_size or fastest, room // self.workers)
 
     def run(self, trials: range) -> Iterator[BatchResult]:
@@ -231,7 +232,8 @@ class LocalRunner[BatchResult]:
         return self.one_by_one(trials)
 
     def one_by_one(self, trials: range) -> Iterator[BatchResult]:
-        work = functools.partial(self.experiment.run_batch, self.backend)
+        backend = self.backend.for_like_batches() if self.has_spare else self.backend
+        work = functools.partial(self.experiment.run_batch, backend)
         done = in_batches(work, trials, self.batch_size, self.backend, self.needed, "One trial")
         return (outcome for _, outcome in done)
 

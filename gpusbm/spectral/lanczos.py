@@ -21,16 +21,25 @@ from gpusbm.spectral.polynomial import Damped, Polynomial
 from gpusbm.spectral.relaxation import relaxation_for
 from gpusbm.spectral.ritz import RitzPairs, first_solves
 from gpusbm_kernels.progress import CONVERGED, SLOW, TOO_NARROW
-from gpusbm_kernels.ritz import EXCESS, FOUND_ROWS, LEAST_STEPS, LOWEST, NEXT, RESIDUAL, VALUE
+from gpusbm_kernels.ritz import (
+    CLUSTER,
+    EXCESS,
+    FOUND_ROWS,
+    LEAST_STEPS,
+    LOWEST,
+    NEXT,
+    RESIDUAL,
+    VALUE,
+)
 
 DEFAULT_TOL = 1e-3
 SINGLE_TOL = 1e-4  # the tightest tolerance that single precision is trusted with
 HALF_NODES = 1 << 17  # from this size class, vectors outgrow the caches and half precision pays
 PATIENCE = 12  # steps, after which the Ritz values tell how many more are to come
 SLOW_STEPS = 8  # so many, by a count that is hopeful
-# Sweeps lift a block's own vector, so what is left of their error leans towards the truth and would
-# flatter the rate. It is held to so many times the tolerance.
-SWEPT_ANGLE = 5
+# Any start that is better than noise leans towards the truth, so what is left of its error would
+# flatter the rate. That is held to so many times the tolerance.
+LEANING = 5
 LEAST_HASTENED = 3  # steps on a polynomial
 
 
@@ -107,7 +116,7 @@ def lanczos(
     """The k largest eigenpairs. If `rough`, vectors may be orthonormal only to the tolerance.
 
     It gives up on a slow graph whose next eigenvalue too is within a share `crowd` of the largest.
-    A `start` is (graphs, k, stride): the wanted vectors of a similar operator, of about unit length.
+    A `start` is (graphs, k, stride): the wanted vectors of a like operator, of about length 1.
     """
     solve, batch = Solve(operator, k, solver, by_magnitude, rough), operator.batch
     thrifty = rough and k % 2 == 1 and k > 1 and batch.size_class >= HALF_NODES and start is None
@@ -149,7 +158,7 @@ class Solve:
         relaxation = None
         if start is not None:
             basis.start_from(start, wanted)
-            self.angles[:] = SWEPT_ANGLE * self.solver.tol * (not self.by_magnitude)
+            self.angles[:] = LEANING * self.solver.tol
         else:
             basis.start()
             if self.rough and not self.by_magnitude:  # sweeps lift one end, and hide the other
@@ -157,12 +166,15 @@ class Solve:
         with product.adjacency.tiled():
             if relaxation:
                 self.products += (sweeps := relaxation.lift_outliers(basis))
-                self.angles[sweeps > 0] = SWEPT_ANGLE * self.solver.tol
+                self.angles[sweeps > 0] = LEANING * self.solver.tol
             pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
             if basis.step < most and (running := basis.progress.running).any():
-                if (slow := running & self.is_slow(pairs.results())).any():
+                if (slow := running & self.is_slow(found := pairs.results())).any():
                     basis.mark(slow, SLOW)
+                    if narrow:  # a copy that this block lacks would be lacking from the next too
+                        top, last = abs(found[VALUE, :, 0]), abs(found[VALUE, :, -2])
+                        basis.mark(slow & (last > (1 - 2 * CLUSTER) * top), TOO_NARROW)
                     pairs.blend(slow)
                 iterate(product, basis, pairs, most)
         del product, relaxation
@@ -197,7 +209,7 @@ class Solve:
             return
         product, basis, pairs = self.prepare(wanted, tol, steps)
         basis.start_from(self.vectors, wanted)
-        pairs.limit_angles(self.angles)
+        pairs.limit_angles(self.angles * (degree > 1))
         with product.adjacency.tiled():
             applied = product if degree == 1 else Polynomial(product, damped, degree)
             iterate(applied, basis, pairs, steps.stop)

@@ -38,7 +38,7 @@ BY_MAGNITUDE = 1
 MIN_STEPS = 2
 MAX_STEPS = 3
 BEST_GAIN = 4  # the logarithm of the most that one step is thought to divide a residual by
-ANGLE = 5  # by which a vector of a largest eigenvalue may be off, or 0 for any
+ANGLE = 5  # by which a vector may be off, or 0 for any
 
 # The rows of `found`. The first two have a column for each wanted pair.
 VALUE, RESIDUAL, NEXT, LOWEST, EXCESS, FOUND_ROWS = range(6)
@@ -75,7 +75,8 @@ def allowance(value: Number, unwanted: Number, norm: Number, rule: Array) -> Num
     usual = rule[TOL] * min(norm, max(2.0 * absolute(value), SMALLEST * norm))
     if rule[ANGLE] == 0.0:
         return usual
-    return max(min(usual, rule[ANGLE] * (value - unwanted)), usual / NARROWEST)
+    gap = value - unwanted if rule[BY_MAGNITUDE] == 0.0 else absolute(value) - absolute(unwanted)
+    return max(min(usual, rule[ANGLE] * gap), usual / NARROWEST)
 
 
 def choose_pairs(
