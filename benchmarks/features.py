@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.datasets import make_moons
+from sklearn.neighbors import kneighbors_graph
 from threadpoolctl import threadpool_limits
 
 import gpusbm
@@ -58,16 +60,25 @@ def matrix(model: SBM, method: str, seconds: float) -> Pair:
         return Pair((ours, min(peer, median(sides[1], seconds / 2))), found.rates)
 
 
-def mesh(seconds: float) -> Pair:
+def mesh(graph: Any, truth: Any, seconds: float) -> Pair:
     """No block model. The pipeline's tolerance cannot resolve it, so the peer factorises it."""
-    across, along = (sp.coo_array(np.eye(n, k=1) + np.eye(n, k=-1)) for n in (160, 250))
-    graph = sp.csr_matrix(sp.kronsum(across, along))
+    graph = sp.csr_matrix(graph)
     sides: tuple[Callable[[], Any], ...] = (
         lambda: gpusbm.cluster(graph, 2, device="cpu").labels,
         lambda: scikit_learn(graph, "arpack", "auto"),
     )
-    halves = np.arange(graph.shape[0]) // (graph.shape[0] // 2)
-    return side_by_side(sides, halves, seconds)
+    return side_by_side(sides, truth, seconds)
+
+
+def grid(seconds: float) -> Pair:
+    across, along = (sp.coo_array(np.eye(n, k=1) + np.eye(n, k=-1)) for n in (160, 250))
+    return mesh(sp.kronsum(across, along), np.arange(160 * 250) // (160 * 125), seconds)
+
+
+def moons(seconds: float) -> Pair:
+    points, truth = make_moons(50_000, noise=0.09, random_state=0)
+    nearest = kneighbors_graph(points, 10)
+    return mesh(nearest.maximum(nearest.T), truth, seconds)
 
 
 def side_by_side(sides: tuple[Callable[[], Any], ...], truth: Any, seconds: float) -> Pair:
@@ -158,6 +169,8 @@ def cells() -> dict[tuple[str, str], Callable[[float], Pair]]:
     for n in 2000, 200_000:
         models = {
             "degree 3": (Case(n, 2, 5.5, 0.5).model, "trimmed"),
+            "degree 4, regularized": (Case(n, 2, 7, 1).model, "regularized"),
+            "degree 4, laplacian": (Case(n, 2, 7, 1).model, "laplacian"),
             "degree 300": (Case(n, 2, 340, 260).model, "trimmed"),
             "k = 10, degree 38": (Case(n, 10, 200, 20).model, "trimmed"),
             "k = 50, degree 26": (Case(n, 50, 800, 10).model, "trimmed"),
@@ -178,7 +191,8 @@ def cells() -> dict[tuple[str, str], Callable[[float], Pair]]:
         models["auto, k = 10"] = Case(n, 10, 200, 20).model, "auto"
         for name, (model, method) in models.items():
             table["SciPy matrix", f"n = {n:,}, {name}"] = bind(matrix, model, method)
-    table["SciPy matrix, against scikit-learn", "a grid of 160 × 250, auto"] = mesh
+    table["SciPy matrix, against scikit-learn", "a grid of 160 × 250, auto"] = grid
+    table["SciPy matrix, against scikit-learn", "10 neighbours of 50,000 points, auto"] = moons
     for n in 30_000, 1_000_000:
         table["refine, against NumPy", f"n = {n:,}, +bp"] = bind(propagation, Case(n).model)
     for n, points, count in (500, 100, 50), (300_000, 4, 2):

@@ -25,6 +25,8 @@ CLEAN = 150
 # Rows of one stage do not read each other's updates, so an eigenvector that lay within one would be
 # lifted less than its rivals. No run may have room for more than this share of the noise's edge.
 CROWDED = 0.7
+# The error of S d enters the other vectors in proportion to this, and they are slower to shed it.
+LEADING = 1 / 3
 
 
 def relaxation_for(product: Product) -> "Relaxation | None":
@@ -123,11 +125,11 @@ class Relaxation:
     def hand_over(self, basis: Basis, sweeps: Ints, growth: Floats) -> None:
         """Write the block to the basis's work, but for graphs of infinite growth.
 
-        The first vector gets back as much of S d as the sweeps would have given it, up to its own
-        length.
+        The first vector gets back as much of S d as the sweeps would have given it, up to a share
+        of its own length.
         """
         product, batch = self.product, self.batch
-        lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, 1)
+        lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, LEADING)
         factors = np.transpose([1 / growth, UNIT * lifted / np.sqrt(self.smooth)])
         batch.backend.launch(
             kernels.hand_over, len(batch), chunk_count(batch.stride),

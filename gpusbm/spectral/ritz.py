@@ -18,7 +18,7 @@ from gpusbm_kernels.progress import RUNNING
 FASTEST_GAIN = 4
 CHEAP_RITZ_NODES = 1 << 14  # from this size class, a solve is made at every step
 MOST_STEPS = 2**31 - 1
-SPARE_SHARE = 0.5
+SPARE_SHARE = 0.5  # enough that a spare vector's eigenvalue shows again within a step
 
 
 def first_solves(batch: Batch, shape: BasisShape, steps: range) -> NDArray[np.int64]:
@@ -42,8 +42,9 @@ class RitzPairs:
             kernels.MAX_STEPS: 0,
             kernels.BEST_GAIN: math.inf if cheap else math.log(FASTEST_GAIN),
         }
-        self.rule = backend.empty((graphs, len(rule)), np.float64)
-        self.rule[:] = backend.upload([rule[field] for field in range(len(rule))], np.float64)
+        self.rule = backend.upload(
+            np.full((graphs, len(rule)), [rule[i] for i in range(len(rule))])
+        )
         # Row j holds the j-th best Ritz vector, as a combination of the basis.
         self.rotation = backend.empty((graphs, shape.keep, shape.capacity), shape.real)
         self.found = backend.zeros((graphs, kernels.FOUND_ROWS, k), np.float64)
@@ -57,7 +58,8 @@ class RitzPairs:
         self.rule[:, kernels.MAX_STEPS] = min(step, MOST_STEPS)
 
     def limit_angles(self, angles: NDArray[np.float64]) -> None:
-        self.rule[:, kernels.ANGLE] = self.basis.backend.upload(angles)
+        if angles.any():
+            self.rule[:, kernels.ANGLE] = self.basis.backend.upload(angles)
 
     def blend(self, chosen: NDArray[np.bool_]) -> None:
         """Add some of the spare Ritz vectors to the wanted ones, so that a new start loses none."""
