@@ -28,6 +28,7 @@ STAGES = {
     "degrees": "trim",
     "relaxation": "product",
     "product": "product",
+    "tiles": "product",
     "basis": "orthogonalise",
     "orthogonalise": "orthogonalise",
     "ritz": "ritz",
@@ -180,6 +181,9 @@ class Stopwatch:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.backend, name)
+
+    def for_like_batches(self) -> "Stopwatch":
+        return replace(self, backend=self.backend.for_like_batches())
 
     def for_one_worker(self) -> "Stopwatch":
         return replace(self, backend=self.backend.for_one_worker())

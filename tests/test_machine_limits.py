@@ -218,4 +218,6 @@ def test_a_kept_block_is_lent_again_only_once_its_last_view_has_gone(monkeypatch
     assert not np.shares_memory(view, other)
     del view
     assert backend.empty(29_000, np.int32).ctypes.data == address
+    for size in range(31_000, 200_000, 5000):  # blocks that are outgrown do not pile up
+        backend.empty(size, np.int32)
     assert len(backend.rooms.free) == 1

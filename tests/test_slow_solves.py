@@ -120,3 +120,9 @@ def test_the_laplacian_of_many_components_is_level_on_each(weights, device):
     overlaps = rows.T * matrix.sum(axis=1) @ rows
     np.testing.assert_allclose(overlaps / overlaps[0, 0], np.eye(3), atol=1e-4)
     assert found.products < (50 if weights == "equal" else 1500)
+
+
+def test_a_loose_laplacian_by_magnitude_keeps_its_negative_eigenvalues():
+    matrix = nx.to_scipy_sparse_array(nx.bipartite.gnmk_random_graph(100, 100, 600, seed=1))
+    found = cluster(matrix, 4, "laplacian", which="magnitude", tol=0.05, device="cpu")
+    assert np.sort(found.eigenvalues)[[0, -1]] == pytest.approx([-1, 1], abs=0.01)

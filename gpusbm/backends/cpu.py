@@ -39,7 +39,8 @@ class Rooms:
         """The smallest that fits, if it is not mostly spare. It comes back with its last view."""
         fitting = [each for each in self.free if size <= len(each) <= 2 * size]
         block = min(fitting, key=len) if fitting else np.empty(size + size // 64, np.uint8)
-        self.free[:] = [each for each in self.free if each is not block]
+        outgrown = () if fitting else range(size // 2, size)
+        self.free[:] = [it for it in self.free if it is not block and len(it) not in outgrown]
         room = np.frombuffer(memoryview(block), np.uint8)  # so that its views refer to it
         weakref.finalize(room, self.free.append, block)
         return room

@@ -88,6 +88,7 @@ def resolve(
     """Go on where eigenvalues crowd below 1: a residual that is small beside 1 says nothing."""
     upload, xp, k = batch.backend.upload, batch.backend.xp, found.values.shape[1]
     unresolved = found.residuals.max(axis=1) > RESOLVED * (1 - found.values.min(axis=1))
+    unresolved &= found.values.min(axis=1) > 0  # the filter would lose a negative one
     crowded = found.crowded | unresolved & found.converged & (1 < k < batch.size_class // 4)
     if not crowded.any():
         return

@@ -34,7 +34,7 @@ def laplacian_encodings(batch: Batch, k: int, solver: Solver) -> Encodings:
     pairs = filtered(
         Walk(batch), k, solver, lambda last: np.maximum(solver.tol * (1 - last), LEAST_RESIDUAL)
     )
-    found = Encodings(np.clip(1 - pairs.values[:, :k], 0, 2), pairs.vectors, pairs.converged)
+    found = Encodings(np.clip(1 - pairs.values, 0, 2), pairs.vectors, pairs.converged)
     for graph in np.flatnonzero(~found.converged & small).tolist():
         values, rows = dense_pairs(batch.take(np.array([graph])), k)
         found.vectors[graph, : len(rows), : rows.shape[1]] = rows

@@ -169,25 +169,28 @@ class Solve:
                 self.angles[sweeps > 0] = LEANING * self.solver.tol
             pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
-            if basis.step < most and (running := basis.progress.running).any():
-                if (slow := running & self.is_slow(found := pairs.results())).any():
-                    basis.mark(slow, SLOW)
-                    if narrow:  # a copy that this block lacks would be lacking from the next too
-                        top, last = abs(found[VALUE, :, 0]), abs(found[VALUE, :, -2])
-                        basis.mark(slow & (last > (1 - 2 * CLUSTER) * top), TOO_NARROW)
-                    pairs.blend(slow)
+            if basis.step < most and basis.progress.running.any():
+                self.set_slow_aside(basis, pairs)
                 iterate(product, basis, pairs, most)
         del product, relaxation
         self.record(wanted, basis, pairs)
         self.runner_up[wanted] = self.found[NEXT, wanted, 0]
 
-    def is_slow(self, found: Floats) -> Flags:
-        """Whether a polynomial repays its start: a step gains twice the root of the gap."""
-        last, unwanted = self.rank(found[VALUE, :, -1]), self.rank(found[NEXT, :, 0])
+    def set_slow_aside(self, basis: Basis, pairs: RitzPairs) -> None:
+        """Stop the graphs on which a polynomial repays its start."""
+        if basis.shape.capacity >= self.batch.size_class:  # it will soon span them
+            return
+        found = pairs.results()
+        values, unwanted = self.rank(found[VALUE]), self.rank(found[NEXT, :, 0])
         width = unwanted - (-unwanted if self.by_magnitude else found[LOWEST, :, 0])
-        with np.errstate(all="ignore"):
-            steps = np.log(found[EXCESS, :, 0]) / (2 * np.sqrt((last - unwanted) / width))
-            return np.asarray((steps > SLOW_STEPS) & (self.damped(found).degrees > 1))
+        with np.errstate(all="ignore"):  # a step gains twice the root of the gap
+            steps = np.log(found[EXCESS, :, 0]) / (2 * np.sqrt((values[:, -1] - unwanted) / width))
+            slow = basis.progress.running & (steps > SLOW_STEPS) & (self.damped(found).degrees > 1)
+        if slow.any():
+            basis.mark(slow, SLOW)
+            pairs.blend(slow)
+        if basis.shape.width < self.k:  # a copy that this block lacks, the next would lack too
+            basis.mark(slow & (values[:, -2] > (1 - 2 * CLUSTER) * values[:, 0]), TOO_NARROW)
 
     def damped(self, found: Floats) -> Damped:
         top, unwanted = self.rank(found[VALUE, :, 0]), self.rank(found[NEXT, :, 0])

@@ -33,7 +33,7 @@ def go_on(
         start = found.vectors[rows, :k, own] / backend.xp.sqrt(part.masses)[:, None]
         pairs = filtered(part, k, solver, goal, start, most[some])
         found.vectors[rows, :k, own] = pairs.vectors
-        found.values[some], found.runner_up[some] = pairs.values[:, :k], pairs.values[:, k]
+        found.values[some] = pairs.values
         found.residuals[some], found.converged[some] = pairs.residuals[:, None], pairs.converged
         found.products[some] += pairs.products
 

@@ -15,7 +15,7 @@ from gpusbm_kernels.product import recur
 
 # Odd, so that whatever lies below the damped interval stays at the bottom.
 HIGHEST_DEGREE = 5
-MOST_GROWTH = 300  # of a vector that is stored on the way: half precision must hold it
+HIGHEST_GAIN = 300  # of a vector that is stored on the way: half precision must hold it
 MARGIN = 0.02  # of the spectrum's width, by which the damped interval ends below the Ritz values
 
 
@@ -34,7 +34,7 @@ class Damped(NamedTuple):
         low = -high if lowest is None else lowest - margin
         centres, radii = (high + low) / 2, np.maximum((high - low) / 2, 1e-300)
         rates = np.arccosh(np.maximum((top - centres) / radii, 1 + MARGIN))
-        most = np.nan_to_num(1 + np.arccosh(MOST_GROWTH) / rates).clip(1, HIGHEST_DEGREE)
+        most = np.nan_to_num(1 + np.arccosh(HIGHEST_GAIN) / rates).clip(1, HIGHEST_DEGREE)
         return cls(centres, radii, (most.astype(np.int64) - 1) | 1)
 
     def value_of(self, images: Floats) -> Floats:

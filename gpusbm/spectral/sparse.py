@@ -35,10 +35,12 @@ class Adjacency:
         if self.owners is not None or not tiles_pay(self.batch, self.pitch, self.stored):
             yield
             return
-        with contextlib.closing(Tiles(self.batch, self.pitch, self.stored, self.real)) as tiles:
-            self.tiles = tiles
+        self.tiles = tiles = Tiles(self.batch, self.pitch, self.stored, self.real)
+        try:
             yield
-        self.tiles = None
+        finally:
+            self.tiles = None
+            tiles.close()
 
     def multiply(self, idle: Array, nodewise: Array, out: Array) -> None:
         """Write A x to the first `pitch` vectors of `out`, but for idle graphs."""

@@ -44,7 +44,7 @@ class Walk(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Filtered:
-    values: Floats  # (graphs, k + 1), falling: the wanted ones and the next
+    values: Floats  # (graphs, k), falling
     vectors: Array  # (graphs, k, stride): those of M^−½ A M^−½
     residuals: Floats  # this and the rest are (graphs,): the joint one of the wanted pairs
     converged: Flags
@@ -77,7 +77,7 @@ def filtered(
     precisions = (np.float32, np.float64) if solver.tol >= SINGLE_TOL else (np.float64,)
     vectors = batch.backend.zeros((graphs, k, batch.stride), precisions[0])
     blank = np.zeros(graphs), np.zeros(graphs, bool), np.zeros(graphs, np.int64)
-    found = Filtered(np.full((graphs, k + 1), np.nan), vectors, *blank)
+    found = Filtered(np.full((graphs, k), np.nan), vectors, *blank)
     most = np.full(graphs, solver.max_iter) if most is None else most
     pending, upload = np.arange(graphs), batch.backend.upload
     for real in precisions:
@@ -117,8 +117,8 @@ def iterate(
         hopeless = beyond | ~np.isfinite(residuals) | (products >= most)
         converged &= goals >= floor
         if len(ended := np.flatnonzero(running & (converged | hopeless))):
-            at, leading = places[ended], values[ended, first : stop + 1]
-            found.values[at, : leading.shape[1]] = leading
+            at = places[ended]
+            found.values[at, : stop - first] = values[ended, first:stop]
             found.vectors[upload(at), : stop - first, : batch.stride] = space.vectors(upload(ended))
             found.residuals[at], found.products[at] = residuals[ended], products[ended]
             found.converged[at], running[ended] = converged[ended], False
@@ -132,6 +132,7 @@ def iterate(
             np.maximum(goals, floor)[on],
             products[on],
         )
+        steps[on] = np.minimum(steps, (most - products + 1) & -2)[on]
 
 
 def next_filter(
