@@ -17,7 +17,7 @@ from gpusbm.spectral.operator import Operator, Product
 from tests.support import as_graph, from_edges, path, retune, sparse_model
 
 MODEL = sparse_model([5000, 4000], 36, 8)
-SMALL_CACHE = {"cached_vector_bytes": 1, "tile_bytes": 1 << 14}
+SMALL_CACHE = {"tiled_bytes": 1, "tile_bytes": 1 << 14}
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_product_by_tiles_is_scipys_and_leaves_the_rows(n, bits, density, priv
     vectors, image = np.zeros((2, 1, 2, batch.stride), np.float32)
     vectors[0, :, :n], columns = rng.integers(-9, 9, (2, n)), batch.columns.copy()
     with pytest.MonkeyPatch.context() as patch:
-        retune(patch, "cpu", cached_vector_bytes=1, tile_bytes=8 << bits)
+        retune(patch, "cpu", tiled_bytes=1, tile_bytes=8 << bits)
         patch.setattr(sparse, "tiles_pay", lambda *_: True)
         product = Product(Operator(batch), 2, np.float32, np.float32)
         with product.adjacency.tiled():

@@ -92,8 +92,8 @@ class Layouts(ABC):
     def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
         """For the sweeps that come before Lanczos."""
 
-    def tile_width(self, size_class: int, pitch: int, stored: type) -> int:
-        """The columns of a tile, or 0 if no graph of this class is cut into tiles."""
+    def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
+        """The columns of a tile, or 0 if no graph of up to so many nodes is cut into tiles."""
         return 0
 
     def dense(self, size_class: int, width: int, stored: type) -> Layout:
@@ -131,6 +131,7 @@ class CpuLayouts(Layouts):
 
     near_vector_bytes: int = 256 << 10  # beside a smaller one, the processor streams columns best
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
+    tiled_bytes: int = 20 << 20  # from here, sorting the entries into tiles repays its cost
     tile_bytes: int = 4 << 20  # of the vector: what stays in a last cache that others use too
     shared_sweep_nodes: int = 1 << 18  # a smaller graph's stage ends before other threads wake
     library_size: int = 64  # above this, LAPACK repays the cost of calling it
@@ -170,9 +171,9 @@ class CpuLayouts(Layouts):
         span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), ROW_BITS)
         return Sweeping(span, threads == 1 or size_class < self.shared_sweep_nodes, True)
 
-    def tile_width(self, size_class: int, pitch: int, stored: type) -> int:
+    def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         node_bytes = pitch * np.dtype(stored).itemsize
-        if size_class * node_bytes <= self.cached_vector_bytes:
+        if nodes * node_bytes <= self.tiled_bytes or pitch > 8:  # wider sums gain little
             return 0
         return min(1 << (self.tile_bytes // node_bytes).bit_length() - 1, 1 << COLUMN_BITS)
 

@@ -14,10 +14,10 @@ SAMPLED_ROWS = 1024
 def tiles_pay(batch: Batch, pitch: int, stored: type) -> bool:
     """Whether to cut a batch that has no long rows into tiles. They change no bit of a result."""
     backend, entries = batch.backend, int(batch.entries[0])
-    width = backend.layouts.tile_width(batch.size_class, pitch, stored)
+    nodes, first = int(batch.nodes[0]), int(batch.firsts[0])
+    width = backend.layouts.tile_width(nodes, pitch, stored)
     if not width or len(batch) > 1 or batch.weights is not None:
         return False
-    nodes, first = int(batch.nodes[0]), int(batch.firsts[0])
     if entries / nodes < FULL * pitch * -(-nodes // width):
         return False
     # Rows that reach only nearby columns, as those of a mesh do, find them in the cache anyway.
