@@ -89,6 +89,11 @@ def test_the_runner_up_of_a_hastened_solve_is_near_the_next_eigenvalue_and_below
     assert 0.99 * third < found.runner_up[0] < 1.0001 * third
 
 
+def test_a_spectrum_that_hubs_stretch_far_below_still_converges():
+    matrix = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(20_000, 3, seed=1))
+    assert cluster(matrix, 4, "bethe-hessian", device="cpu").products < 600
+
+
 def test_the_stages_together_keep_to_max_iter(hastened):
     with pytest.raises(NotConverged) as caught:
         top_eigenpairs(path(3000), 2, tol=1e-9, max_iter=200, device="cpu")

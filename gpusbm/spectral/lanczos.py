@@ -29,6 +29,7 @@ from gpusbm_kernels.ritz import (
     LOWEST,
     NEXT,
     RESIDUAL,
+    SMALLEST,
     VALUE,
 )
 
@@ -200,14 +201,23 @@ class Solve:
         """Go on with a polynomial, and then with the operator itself, which has the last word."""
         with np.errstate(all="ignore"):
             damped = self.damped(self.found)
-        quarter, tol = (self.solver.max_iter - PATIENCE) // 4, self.solver.tol
-        for degree in set(damped.degrees[slow].tolist()):
             # Near its interval, the polynomial widens gaps and residuals alike by about this much.
-            widened, steps = degree**2 / 2, range(LEAST_HASTENED, 3 * quarter // degree)
+            share = np.clip(abs(self.found[VALUE, :, -1]) / damped.radii, SMALLEST, 1)
+        tol, widened = self.solver.tol, share * damped.degrees**2 / 2
+        left = self.solver.max_iter - PATIENCE
+        ends = self.products + left
+        for degree in set(damped.degrees[slow].tolist()):
+            steps = range(LEAST_HASTENED, 3 * left // 4 // degree)
             self.resume(slow & (damped.degrees == degree), widened * tol, steps, damped, degree)
-        self.resume(slow, tol, range(1, quarter), damped, 1)
+        self.resume(slow, tol, range(1, left // 4), damped, 1)
+        # The few that need more get what is left of their own steps.
+        unused = (ends - self.products) * (slow & (self.states != CONVERGED))
+        for count in set(unused.tolist()) - {0}:
+            self.resume(unused == count, tol, range(1, count), damped, 1)
 
-    def resume(self, wanted: Flags, tol: float, steps: range, damped: Damped, degree: int) -> None:
+    def resume(
+        self, wanted: Flags, tol: Floats | float, steps: range, damped: Damped, degree: int
+    ) -> None:
         if not wanted.any():
             return
         product, basis, pairs = self.prepare(wanted, tol, steps)
@@ -225,7 +235,7 @@ class Solve:
         self.runner_up[better] = bounds[better]
 
     def prepare(
-        self, wanted: Flags, tol: float, steps: range, narrow: bool = False
+        self, wanted: Flags, tol: Floats | float, steps: range, narrow: bool = False
     ) -> tuple[Product, Basis, RitzPairs]:
         batch, k, solver = self.batch, self.k, self.solver
         shape = choose_shape(batch.backend, batch.size_class, k, solver.tol, self.rough, narrow)

@@ -30,7 +30,14 @@ def first_solves(batch: Batch, shape: BasisShape, steps: range) -> NDArray[np.in
 class RitzPairs:
     """Each graph's latest Ritz pairs, and the room to work them out."""
 
-    def __init__(self, basis: Basis, k: int, tol: float, steps: range, by_magnitude: bool) -> None:
+    def __init__(
+        self,
+        basis: Basis,
+        k: int,
+        tol: NDArray[np.float64] | float,
+        steps: range,
+        by_magnitude: bool,
+    ) -> None:
         self.basis, self.k = basis, k
         backend, shape, graphs = basis.backend, basis.shape, len(basis.batch)
         cheap = basis.batch.size_class >= CHEAP_RITZ_NODES
@@ -42,9 +49,10 @@ class RitzPairs:
             kernels.MAX_STEPS: 0,
             kernels.BEST_GAIN: math.inf if cheap else math.log(FASTEST_GAIN),
         }
-        self.rule = backend.upload(
-            np.full((graphs, len(rule)), [rule[i] for i in range(len(rule))])
-        )
+        table = np.empty((graphs, len(rule)))
+        for field, value in rule.items():
+            table[:, field] = value
+        self.rule = backend.upload(table)
         # Row j holds the j-th best Ritz vector, as a combination of the basis.
         self.rotation = backend.empty((graphs, shape.keep, shape.capacity), shape.real)
         self.found = backend.zeros((graphs, kernels.FOUND_ROWS, k), np.float64)
