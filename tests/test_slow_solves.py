@@ -131,3 +131,10 @@ def test_a_loose_laplacian_by_magnitude_keeps_its_negative_eigenvalues():
     matrix = nx.to_scipy_sparse_array(nx.bipartite.gnmk_random_graph(100, 100, 600, seed=1))
     found = cluster(matrix, 4, "laplacian", which="magnitude", tol=0.05, device="cpu")
     assert np.sort(found.eigenvalues)[[0, -1]] == pytest.approx([-1, 1], abs=0.01)
+
+
+def test_a_fragments_row_is_not_the_solvers_error_stretched_to_full_length():
+    matrix = drawn(3000, 4, 2)
+    parts = connected_components(matrix)[1]
+    rows = cluster(matrix, 4, "regularized", device="cpu").embedding
+    assert np.linalg.norm(rows[parts != np.bincount(parts).argmax()], axis=1).max() < 0.5

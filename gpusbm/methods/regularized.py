@@ -18,7 +18,7 @@ from gpusbm.spectral.regularization import regularized_spectrum
 
 # Shorter rows, such as those of isolated nodes, point wherever the solver's error does. They are
 # not stretched to length 1, and they weigh in k-means only where nothing else can be split.
-SHORT_ROW = 1e-3  # of the root mean square length
+SHORT_ROW = 1e-2  # of the root mean square length: about what a narrow gap leaves of that error
 LEAST_WEIGHT = 1e-6
 
 
