@@ -157,13 +157,9 @@ class CpuLayouts(Layouts):
         return Layout(self.product(size_class, pitch, stored), COLUMNS_AHEAD=1024)
 
     def short_rows(self, mean_degree: float) -> Layout:
-        return (
-            Layout(TURN=4)
-            if mean_degree <= 4
-            else Layout(TURN=8)
-            if mean_degree <= 14
-            else Layout()
-        )
+        if mean_degree > 14:
+            return Layout()
+        return Layout(TURN=4 if mean_degree <= 4 else 8)
 
     def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even
