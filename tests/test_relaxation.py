@@ -48,8 +48,8 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
     vectors[0, :, :n] = rng.normal(size=(width, n))
     sweeps = relaxation.Relaxation(product)
     product.interleave(backend.zeros(1, np.int32), backend.upload(vectors), 0)
-    sweeps.rule[0, [steering.AIM, steering.GOAL]] = aim, 0
-    count, growth = sweeps.sweep(np.ones(1, bool))
+    sweeps.rule[0, [steering.AIM, steering.GOAL]] = aim, 1
+    count, growth, weakest = sweeps.sweep(np.ones(1, bool))
 
     degrees, squares = dense.sum(axis=1), (dense**2).sum(axis=1)
     edge = 2 * np.sqrt(s**4 @ (squares**2 - (dense**4).sum(axis=1)) / squares.sum())
@@ -62,10 +62,12 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
         with np.errstate(over="ignore"):
             rows = np.isin(runs, [run_of(part, stage, stages) for part in range(sweeps.parts)])
         image = dense @ z - np.outer(degrees, degrees @ (z - first)) / degrees.sum()
-        z[rows] += omega * ((s**2 / (shift + d.mean() - d))[:, None] * image - z)[rows]
+        echo = (omega - 1) * stage / stages  # only the neighbours of earlier stages have read z
+        z[rows] = (omega * (s**2 / (shift + d.mean() - d))[:, None] * image - echo * z)[rows]
     assert host(product.nodewise).reshape(-1, width)[:n] == pytest.approx(z, abs=1e-4)
     expected = np.linalg.norm(z) / np.sqrt(width * np.mean(s**2)) / UNIT
     assert (count[0], growth[0]) == (1, pytest.approx(expected, rel=1e-4))
+    assert weakest[0] == np.linalg.norm(z, axis=0).argmin()
 
 
 def test_a_swept_solve_matches_scipy(device, monkeypatch):

@@ -41,6 +41,7 @@ SLOW_STEPS = 8  # so many, by a count that is hopeful
 # Any start that is better than noise leans towards the truth, so what is left of its error would
 # flatter the rate. That is held to so many times the tolerance.
 LEANING = 5
+LEAST_SWEPT = 4  # steps after sweeps, which have lifted a rare piece's eigenvalue too
 LEAST_HASTENED = 3  # steps on a polynomial
 
 
@@ -168,6 +169,7 @@ class Solve:
             if relaxation:
                 self.products += (sweeps := relaxation.lift_outliers(basis))
                 self.angles[sweeps > 0] = LEANING * self.solver.tol
+                pairs.allow_from(LEAST_SWEPT, sweeps > 0)
             pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
             if basis.step < most and basis.progress.running.any():

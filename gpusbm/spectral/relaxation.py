@@ -19,14 +19,14 @@ from gpusbm_kernels import steering
 from gpusbm_kernels.basis import UNIT
 
 MOST_SWEEPS = 10  # while nothing shows
-# The sweeps stop at this ratio of the block to its noise, for each vector: the weakest direction
-# among w vectors has about 1/w of their length. Lanczos's least steps then remove the rest.
-CLEAN = 150
+# The sweeps stop once the noise's variance has fallen by this much for each vector: the weakest
+# direction among many is the shorter. Lanczos's least steps then remove the rest.
+CLEAN = 30
 # Rows of one stage do not read each other's updates, so an eigenvector that lay within one would be
 # lifted less than its rivals. No run may have room for more than this share of the noise's edge.
 CROWDED = 0.7
 # The error of S d enters the other vectors in proportion to this, and they are slower to shed it.
-LEADING = 1 / 3
+LEADING = 0.15
 
 
 def relaxation_for(product: Product) -> "Relaxation | None":
@@ -75,7 +75,7 @@ class Relaxation:
         fields[steering.MIDDLE] = sums[kernels.DIAGONAL] / batch.nodes
         fields[steering.DENSITY] = 1 / volumes
         fields[steering.FIRST_SQUARES] = UNIT**2 * product.width * scales / batch.nodes  # of S x
-        fields[steering.GOAL], fields[steering.MOST] = CLEAN * product.width, MOST_SWEEPS
+        fields[steering.GOAL], fields[steering.MOST] = 1 / (CLEAN * product.width), MOST_SWEEPS
         fields[[steering.GROWTH, steering.NOISE, steering.AIM]] = 1
 
     def lift_outliers(self, basis: Basis) -> Ints:
@@ -83,14 +83,14 @@ class Relaxation:
         if not (chosen := basis.progress.running & self.is_fair).any():
             return np.zeros(len(chosen), np.int64)
         self.product.interleave(self.batch.backend.upload(~chosen, np.int32), basis.vectors, 0)
-        sweeps, growth = self.sweep(chosen)
+        sweeps, growth, weakest = self.sweep(chosen)
         chosen &= (growth > 0) & (growth < steering.DROWNED)
-        self.hand_over(basis, sweeps, np.where(chosen, growth, np.inf))
+        self.hand_over(basis, sweeps, np.where(chosen, growth, np.inf), weakest)
         basis.start_again(chosen)
         return sweeps
 
-    def sweep(self, running: Flags) -> tuple[Ints, Floats]:
-        """Sweep the interleaved block. Returns each graph's sweeps, and its growth."""
+    def sweep(self, running: Flags) -> tuple[Ints, Floats, Floats]:
+        """Sweep the interleaved block. Returns each graph's sweeps, growth and weakest vector."""
         product, layout, backend = self.product, self.layout, self.batch.backend
         graphs, pitch, turns = len(self.batch), product.pitch, 2 * self.stages + 1
         pending = backend.empty((graphs, self.parts, layout.span * pitch), product.real)
@@ -120,17 +120,18 @@ class Relaxation:
                     tiles.sum_stage(turn // 2, product.nodewise, pending)
                 take(1 if layout.copied_alone and turn % 2 == 0 else self.parts, turn, turn + 1)
             take(1, 0, 1)
-        return last[:, steering.SWEEPS].astype(np.int64), last[:, steering.GROWTH].astype(float)
+        sweeps, growth, weakest = last.T[[steering.SWEEPS, steering.GROWTH, steering.WEAKEST]]
+        return sweeps.astype(np.int64), growth.astype(float), weakest
 
-    def hand_over(self, basis: Basis, sweeps: Ints, growth: Floats) -> None:
+    def hand_over(self, basis: Basis, sweeps: Ints, growth: Floats, weakest: Floats) -> None:
         """Write the block to the basis's work, but for graphs of infinite growth.
 
-        The first vector gets back as much of S d as the sweeps would have given it, up to a share
-        of its own length.
+        The weakest vector, which the others can best spare, gets back as much of S d as the sweeps
+        would have given it, up to a share of their length.
         """
         product, batch = self.product, self.batch
         lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, LEADING)
-        factors = np.transpose([1 / growth, UNIT * lifted / np.sqrt(self.smooth)])
+        factors = np.transpose([1 / growth, UNIT * lifted / np.sqrt(self.smooth), weakest])
         batch.backend.launch(
             kernels.hand_over, len(batch), chunk_count(batch.stride),
             batch.spans, batch.offsets, product.scale, self.degrees,

@@ -11,7 +11,7 @@ from gpusbm.spectral.basis import Basis, BasisShape
 from gpusbm_kernels import ritz as kernels
 from gpusbm_kernels.basis import extract
 from gpusbm_kernels.eigh import LINES, VALUES
-from gpusbm_kernels.progress import RUNNING
+from gpusbm_kernels.progress import NEXT_SOLVE, RUNNING
 
 # On a small graph a Ritz solve costs as much as a product, so it is put off for as long as even
 # this gain a step would leave the residual too large. About 2.2 is usual.
@@ -38,7 +38,7 @@ class RitzPairs:
         steps: range,
         by_magnitude: bool,
     ) -> None:
-        self.basis, self.k = basis, k
+        self.basis, self.k, self.least_steps = basis, k, steps.start
         backend, shape, graphs = basis.backend, basis.shape, len(basis.batch)
         cheap = basis.batch.size_class >= CHEAP_RITZ_NODES
         rule = {
@@ -64,6 +64,13 @@ class RitzPairs:
     def stop_at(self, step: int) -> None:
         """Have the pairs worked out at that step, if not before."""
         self.rule[:, kernels.MAX_STEPS] = min(step, MOST_STEPS)
+
+    def allow_from(self, step: int, chosen: NDArray[np.bool_]) -> None:
+        """Let some graphs converge from a step before the least, if none has been taken yet."""
+        basis, upload = self.basis, self.basis.backend.upload
+        self.rule[:, kernels.MIN_STEPS] = upload(np.where(chosen, step, self.least_steps))
+        solves = basis.progress.table[NEXT_SOLVE]
+        basis.table[NEXT_SOLVE] = upload(np.minimum(solves, step, out=solves, where=chosen))
 
     def limit_angles(self, angles: NDArray[np.float64]) -> None:
         if angles.any():

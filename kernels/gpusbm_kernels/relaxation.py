@@ -18,7 +18,7 @@ from gpusbm_kernels.product import (
     sum_lanes,
     sum_rows,
 )
-from gpusbm_kernels.steering import DENSITY, KEEP, MIDDLE, RUNNING, SHIFT, STEP, steer
+from gpusbm_kernels.steering import DENSITY, ECHO, ECHO_RISE, MIDDLE, RUNNING, SHIFT, STEP, WEAKEST, steer
 from gpusbm_kernels.team import (
     CHUNK,
     LANES,
@@ -170,22 +170,27 @@ def add_up(partials: Array, density: Number, team: Number, teams: Number, sums: 
             sums[entry] += REAL(summed)
 
 
-def take_squares(sums: Array) -> Number:
-    """The sum of the block's squares, which then starts again from 0."""
+def take_squares(sums: Array, rule: Array) -> Number:
+    """The sum of the block's squares, which then starts again from 0. It notes the weakest."""
     squares = 0.0
-    for member in range(PITCH, 2 * PITCH):
-        squares += sums[member]
-        sums[member] = REAL(0)
+    least = sums[PITCH]
+    for member in range(PITCH):
+        own = sums[PITCH + member]
+        if own > 0 and own <= least:  # those beyond the width are zero
+            least = own
+            rule[WEAKEST] = REAL(member)
+        squares += own
+        sums[PITCH + member] = REAL(0)
     return squares
 
 
 def relax(
-    graph: Number, first: Number, start: Number, stop: Number,
+    graph: Number, stage: Number, first: Number, start: Number, stop: Number,
     offsets: Array, scale: Array, diagonal: Array, degrees: Array, rule: Array,
     sums: Array, source: Array, run: Array, fresh: Array, partials: Array,
 ) -> None:  # fmt: skip
     """Turn a run of A z into the `fresh` z, and give its share of the change in the sums."""
-    keep = spread(rule[graph, KEEP])
+    echo = spread(rule[graph, ECHO] + REAL(stage) * rule[graph, ECHO_RISE])
     for member in range((lane() & (VALUE_LANES - 1)) * PACK, PITCH, VALUE_LANES * PACK):
         level = load(sums, member)
         change = spread(0)
@@ -196,7 +201,7 @@ def relax(
             step = spread(step_of(scale, diagonal, rule, graph, row))
             place = (row - start) * PITCH + member
             old = load(source, row * PITCH + member)
-            updated = step * (load(run, place) - degree * level) - keep * old
+            updated = step * (load(run, place) - degree * level) - echo * old
             store(fresh, place, updated)
             change = change + degree * (updated - old)
             square = square + updated * updated
@@ -246,7 +251,7 @@ def sweep(
         if turn == 0:
             sync()
             if lane() == 0:
-                steer(rule[graph], take_squares(sums[graph]))
+                steer(rule[graph], take_squares(sums[graph], rule[graph]), stages)
         elif turn & 1:
             for part in range(team, pending.shape[1], teams):
                 start = run_of(part, stage, stages) * span
@@ -261,7 +266,7 @@ def sweep(
                     )  # fmt: skip
                 sync()
                 relax(
-                    graph, first, start, min(start + span, nodes),
+                    graph, stage, first, start, min(start + span, nodes),
                     offsets, scale, diagonal, degrees, rule, sums[graph], source,
                     pending[graph, part], fresh[graph, part], partials[graph, part],
                 )  # fmt: skip
@@ -286,9 +291,10 @@ def hand_over(
     stride: Number,
     work: Array,
 ) -> None:
-    """Kernel: a chunk of x and, in its first vector, of S d, each times one of a graph's `factors`.
+    """Kernel: a chunk of x and of S d, each times one of a graph's `factors`.
 
-    A graph whose first factor is 0 keeps its `work`. So does a row that S leaves out.
+    S d is added to the vector that the third numbers. A graph whose first factor is 0 keeps its
+    `work`. So does a row that S leaves out.
     """
     if factors[graph, 0] == 0:
         return
@@ -304,4 +310,4 @@ def hand_over(
                 scatter(work[graph], member * stride + row, stride, values)
             entries = offsets[first + row + 1] - offsets[first + row]
             smooth = factor * degree_of(degrees, graph, row, entries)
-            work[graph, row] += factors[graph, 1] * smooth
+            work[graph, int64(factors[graph, 2]) * stride + row] += factors[graph, 1] * smooth
