@@ -90,7 +90,7 @@ def bytes_moved(kernel: str, given: Arguments, constants: Arguments) -> float:
         (step,) = UNTOUCHED.keys() - constants.keys()
         sizes |= dict.fromkeys(UNTOUCHED[step], 0)
     if kernel == "sweep":  # a launch works out one stage, gathering from all, or copies it in
-        if given["first_turn"] == 0:  # or only steers
+        if given["first_turn"] % (2 * given["stages"] + 1) == 0:  # or only steers
             return float(sizes["rule"])
         copies = given["first_turn"] % 2 == 0
         for name in "offsets", "columns", "weights", "scale", "diagonal", "degrees":

@@ -191,6 +191,9 @@ class Stopwatch:
     def launch(self, kernel: Kernel, *arguments: Any, **constants: Any) -> None:
         self.lap(lambda: self.backend.launch(kernel, *arguments, **constants), kernel)
 
+    def launch_turns(self, kernel: Kernel, *arguments: Any, **constants: Any) -> None:
+        self.lap(lambda: self.backend.launch_turns(kernel, *arguments, **constants), kernel)
+
     def upload(self, values: Any, dtype: Any = None) -> Array:
         return self.lap(lambda: self.backend.upload(values, dtype))
 

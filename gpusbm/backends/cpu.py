@@ -14,7 +14,7 @@ from gpusbm.backends import blas, limits, stopwatch
 from gpusbm.backends.base import Array, Backend, Kernel
 from gpusbm.backends.crew import counter, crews, pool, watch
 from gpusbm.backends.layouts import CpuLayouts
-from gpusbm_kernels.compilers.cpu import compile_kernel
+from gpusbm_kernels.compilers.cpu import Compiled, compile_kernel, run_turns
 from gpusbm_kernels.compilers.simd import has_half_precision
 
 SHARED_BYTES = 8 << 20  # fewer are sorted by one thread
@@ -81,19 +81,30 @@ class CpuBackend(Backend):
     def launch(
         self, kernel: Kernel, graphs: int, parts: int, *arguments: Any, **constants: Any
     ) -> None:
-        run, items = compile_kernel(kernel, **constants), graphs * parts
+        items = graphs * parts
+        self.share_out(compile_kernel(kernel, **constants), items, items, parts, *arguments)
+
+    def launch_turns(
+        self, kernel: Kernel, graphs: int, parts: int, turns: range, *given: Any, **constants: Any
+    ) -> None:
+        """As one launch, whose threads wait for each other without going back to Python."""
+        run, each = compile_kernel(kernel, run_turns, **constants), graphs * parts
+        schedule = counter(), each, turns.start, turns.step
+        self.share_out(run, each * len(turns), each, parts, *schedule, *given)
+
+    def share_out(self, run: Compiled, items: int, at_once: int, *arguments: Any) -> None:
         if not run.dispatcher.overloads:  # listing its signatures takes as long as a small kernel
             before = stopwatch.now()
-            run(counter(), 0, 1, parts, *arguments)
+            run(counter(), 0, 1, *arguments)
             if self.workers > 1:
                 watch(counter(), 0, counter(), 0, 0)  # or a helper would load it on our time
             if run.dispatcher.stats.cache_misses:
                 log.info("Compiling kernels for the CPU; later runs will find them cached.")
             stopwatch.set_back(before)
-        if items > 1 and self.workers > 1:
-            crews.own.run(run, items, min(self.workers, items), parts, *arguments)
+        if at_once > 1 and self.workers > 1:
+            crews.own.run(run, items, min(self.workers, at_once), *arguments)
         else:
-            run(counter(), items, items, parts, *arguments)
+            run(counter(), items, items, *arguments)
 
     def eigh(self, matrix: Array) -> tuple[Array, Array]:
         with blas.one_thread():

@@ -11,30 +11,22 @@ import contextlib
 import functools
 import math
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import numpy as np
 
 from gpusbm.backends.base import Array
-from gpusbm_kernels.compilers.cpu import Compiled, fetch_add
+from gpusbm_kernels.compilers.cpu import GLANCES, Compiled, fetch, fetch_add, give_way
 
 # What one more thread costs a launch. Work of W seconds ends soonest on √(W / cost) threads.
 THREAD_SECONDS = 25e-6
 PIECES_PER_THREAD = 32
 PIECE_SECONDS = 2e-4  # the least, unless a thread's whole share is less
 LOOKS = 2000  # at a counter, before a helper goes to sleep: about a millisecond
-GLANCES = 20_000  # that the caller takes first, since a core given away is long in returning
-
-# Between looks the core is offered to any other thread, in case there are too few for all.
-give_way = numba.types.ExternalFunction(
-    "SwitchToThread" if sys.platform == "win32" else "sched_yield", numba.int32()
-)
 
 
 def counter() -> Array:
@@ -46,7 +38,7 @@ def watch(watched: Array, least: int, raised: Array, by: int, glances: int) -> N
     """Raise one counter, and wait a short while for another to reach `least`."""
     fetch_add(raised, by)
     for look in range(-glances, LOOKS):
-        if fetch_add(watched, 0) >= least:
+        if fetch(watched) >= least:
             break
         if look >= 0:
             give_way()

@@ -51,8 +51,8 @@ class Sweeping:
     """How the rows are shared out in a sweep."""
 
     span: int  # adjacent rows that go to one stage, as a run
-    alone: bool  # whether one team takes a graph through all stages. It changes no bit
-    copied_alone: bool  # or at least copies each stage's results
+    parts: int  # the runs of a stage
+    teams: int  # that share them. It changes no bit
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class Layouts(ABC):
         return 0
 
     @abstractmethod
-    def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
-        """For the sweeps that come before Lanczos."""
+    def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
+        """For the sweeps that come before Lanczos, with so many threads for each graph."""
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         """The columns of a tile, or 0 if no graph of up to so many nodes is cut into tiles."""
@@ -114,7 +114,7 @@ class Layouts(ABC):
 
     def stage_teams(self, size_class: int) -> int:
         """The most teams that share a stage of belief propagation on one graph."""
-        return min(max(size_class >> 14, 1), 64)
+        return min(max(size_class >> 12, 1), 64)
 
     def ritz(self, capacity: int) -> Layout:
         """For a Ritz solve of at most this size."""
@@ -133,7 +133,7 @@ class CpuLayouts(Layouts):
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
     tiled_bytes: int = 20 << 20  # from here, sorting the entries into tiles repays its cost
     tile_bytes: int = 4 << 20  # of the vector: what stays in a last cache that others use too
-    shared_sweep_nodes: int = 1 << 18  # a smaller graph's stage ends before other threads wake
+    team_values: int = 1 << 13  # of a swept block: fewer do not repay the wait for another thread
     library_size: int = 64  # above this, LAPACK repays the cost of calling it
 
     def stride(self, nodes: int) -> int:
@@ -161,11 +161,12 @@ class CpuLayouts(Layouts):
             return Layout()
         return Layout(TURN=4 if mean_degree <= 4 else 8)
 
-    def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
+    def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even
         # if the nodes are sorted into as many blocks as there are vectors.
         span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), ROW_BITS)
-        return Sweeping(span, threads == 1 or size_class < self.shared_sweep_nodes, True)
+        teams = min(threads, stride * pitch // self.team_values)
+        return Sweeping(span, -(-stride // (span * self.stages)), max(teams, 1))
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         node_bytes = pitch * np.dtype(stored).itemsize
@@ -218,8 +219,9 @@ class GpuLayouts(Layouts):
         worthwhile = self.panel_bytes < size_class * node_bytes <= self.panelled_bytes
         return self.panel_bytes // node_bytes if worthwhile else 0
 
-    def sweeping(self, size_class: int, pitch: int, threads: int) -> Sweeping:
-        return Sweeping(WARP, False, False)
+    def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
+        parts = -(-stride // (WARP * self.stages))
+        return Sweeping(WARP, parts, parts)
 
     def dense(self, size_class: int, width: int, stored: type) -> Layout:
         # Small graphs fill the card by their number, and wide blocks have too many sums a chunk.

@@ -108,14 +108,17 @@ class Beliefs:
         pairs = backend.zeros((graphs, self.parts, k, k), np.float64)
         constants = {"LABELS": 2} if k == 2 else {}
         first = 0 if model is self.model else -STAGES
-        launches = [(first, 2 * STAGES)]  # the turns of each
-        if self.parts > 1 or probes:  # probes are never published
-            turns = range(0, 2 * STAGES, 2 if probes else 1)
-            launches = [(first, 0)] * (first < 0) + [(turn, turn + 1) for turn in turns]
-        for launch in launches:
-            backend.launch(
-                kernels.take_turns, graphs, self.parts,
-                *launch, resting, batch.spans, batch.offsets, batch.columns, self.run, ranges,
+        if probes:  # they are never published
+            launches = [range(turn, turn + 1) for turn in range(0, 2 * STAGES, 2)]
+        else:
+            launches = [range(2 * STAGES)]
+        launches = [range(-STAGES, 0, STAGES)] * (first < 0) + launches
+        if self.parts == 1 and not probes:
+            launches = [range(first, 2 * STAGES, 2 * STAGES - first)]
+        for turns in launches:
+            backend.launch_turns(
+                kernels.take_turns, graphs, self.parts, turns,
+                resting, batch.spans, batch.offsets, batch.columns, self.run, ranges,
                 known, tables, priors, settings, self.weights, self.totals, self.seen,
                 self.messages, self.tiles, self.scratch, pairs, self.fresh, self.labels,
                 **constants,

@@ -45,9 +45,10 @@ class Relaxation:
     def __init__(self, product: Product) -> None:
         self.product, self.batch = product, product.batch
         batch, backend, graphs = self.batch, self.batch.backend, len(self.batch)
-        self.layout = backend.layouts.sweeping(batch.size_class, product.pitch, backend.workers)
-        self.stages, weighted = backend.layouts.stages, batch.weights is not None
-        self.parts = -(-batch.stride // (self.layout.span * self.stages))
+        sizes = batch.size_class, batch.stride, product.pitch, -(-backend.workers // graphs)
+        self.layout = backend.layouts.sweeping(*sizes)
+        self.stages, self.parts = backend.layouts.stages, self.layout.parts
+        weighted = batch.weights is not None
         self.types = {**product.adjacency.types, "SCALED": product.scaled}
         self.matrix = batch.spans, batch.offsets, batch.columns, product.adjacency.weights
         self.degrees = backend.empty((graphs, batch.stride * weighted), product.real)
@@ -104,22 +105,22 @@ class Relaxation:
         self.rule[:, steering.RUNNING] = running
         rule = backend.upload(self.rule, product.real)
 
-        def take(teams: int, first_turn: int, last_turn: int) -> None:
-            backend.launch(
-                kernels.sweep, graphs, teams,
-                teams, first_turn, last_turn,
+        def take(teams: int, *turns: int) -> None:
+            backend.launch_turns(
+                kernels.sweep, graphs, teams, range(*turns), teams,
                 *self.matrix, product.scale, product.diagonal, self.degrees,
                 rule, layout.span, self.stages, product.nodewise, pending, fresh, partials, sums,
                 HAS_DIAGONAL=product.has_diagonal, **self.types, **rows,
             )  # fmt: skip
 
-        take(1, 0, 1 + 2 * MOST_SWEEPS * turns if layout.alone and not tiles else 1)
+        at_once = 1 + 2 * MOST_SWEEPS * turns if layout.teams == 1 and not tiles else 1
+        take(1, 0, at_once, at_once)
         while (last := backend.download(rule))[:, steering.RUNNING].any():
-            for turn in range(1, turns):
-                if tiles and turn % 2:
-                    tiles.sum_stage(turn // 2, product.nodewise, pending)
-                take(1 if layout.copied_alone and turn % 2 == 0 else self.parts, turn, turn + 1)
-            take(1, 0, 1)
+            if tiles:
+                for stage in range(self.stages):
+                    tiles.sum_stage(stage, product.nodewise, pending)
+                    take(layout.teams, 2 * stage + 1, 2 * stage + 3)
+            take(layout.teams, turns if tiles else 1, turns + 1)
         sweeps, growth, weakest = last.T[[steering.SWEEPS, steering.GROWTH, steering.WEAKEST]]
         return sweeps.astype(np.int64), growth.astype(float), weakest
 

@@ -34,8 +34,8 @@ class Tiles:
     def __init__(self, batch: Batch, pitch: int, stored: type, real: type) -> None:
         self.batch, self.backend, layouts = batch, batch.backend, batch.backend.layouts
         self.types = {"REAL": real, "PITCH": pitch}
-        self.span = layouts.sweeping(batch.size_class, pitch, batch.backend.workers).span
-        self.stages, self.parts = layouts.stages, -(-batch.stride // (self.span * layouts.stages))
+        runs = layouts.sweeping(batch.size_class, batch.stride, pitch, threads=1)
+        self.span, self.parts, self.stages = runs.span, runs.parts, layouts.stages
         width, nodes = layouts.tile_width(batch.size_class, pitch, stored), int(batch.nodes[0])
         self.bits, self.panels = width.bit_length() - 1, -(-nodes // width)
         self.offsets = batch.offsets[batch.firsts[0] :][: nodes + 1]

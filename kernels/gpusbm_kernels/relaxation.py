@@ -215,9 +215,9 @@ def relax(
 def sweep(
     graph: Number,
     team: Number,
-    teams: Number,
     first_turn: Number,
     last_turn: Number,
+    teams: Number,
     spans: Array,
     offsets: Array,
     columns: Array,
@@ -234,7 +234,7 @@ def sweep(
     partials: Array,
     sums: Array,
 ) -> None:
-    """Kernel: a team's share of some turns. Only a lone team may take more than one, or steer.
+    """Kernel: a team's share of some turns. Only a lone team may take more than one.
 
     A sweep's first turn steers. Then each stage has two: one writes its runs to `fresh`, and the
     next copies them. A graph's `sums` are dᵀz over the volume, for the degrees d, and then zᵀz of
@@ -243,6 +243,8 @@ def sweep(
     first = spans[graph, 0]
     nodes = spans[graph, 1]
     source = nodewise[graph]
+    lowest = team * pending.shape[1] // teams
+    highest = (team + 1) * pending.shape[1] // teams
     for count in range(first_turn, last_turn):
         if rule[graph, RUNNING] == 0:
             return
@@ -250,10 +252,10 @@ def sweep(
         stage = (turn - 1) >> 1
         if turn == 0:
             sync()
-            if lane() == 0:
+            if lane() == 0 and team == 0:
                 steer(rule[graph], take_squares(sums[graph], rule[graph]), stages)
         elif turn & 1:
-            for part in range(team, pending.shape[1], teams):
+            for part in range(lowest, highest):
                 start = run_of(part, stage, stages) * span
                 if not TILED:
                     later = run_of(part + 1, stage, stages) * span
@@ -271,7 +273,7 @@ def sweep(
                     pending[graph, part], fresh[graph, part], partials[graph, part],
                 )  # fmt: skip
         else:
-            for part in range(team, pending.shape[1], teams):
+            for part in range(lowest, highest):
                 start = run_of(part, stage, stages) * span
                 for place in range(lane(), min(span, nodes - start) * PITCH, LANES):
                     source[start * PITCH + place] = fresh[graph, part, place]

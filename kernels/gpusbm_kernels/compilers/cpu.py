@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import sys
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -25,7 +26,13 @@ OPTIONS = {
     "pipeline_class": inlining.KernelCompiler,
 }
 
+GLANCES = 20_000  # at a counter before giving way, since a core given away is long in returning
+
 body: Any = None
+# It offers the core to any other thread, in case there are too few for all.
+give_way = numba.types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", numba.int32()
+)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -34,9 +41,20 @@ def fetch_add(typing: Any, counter: Any, amount: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", place, values[1], "monotonic")
+        return builder.atomic_rmw("add", place, values[1], "acq_rel")
 
     return numba.int64(counter, numba.int64), lower
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fetch(typing: Any, counter: Any) -> Any:
+    """Read such an element, and with it all that was written before it was added to."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = context.make_array(counter)(context, builder, values[0]).data
+        return builder.load_atomic(place, "acquire", 8)
+
+    return numba.int64(counter), lower
 
 
 # What a team of one lane makes trivial. Nearly every kernel would else compile them from Python.
@@ -53,8 +71,29 @@ def run_items(taken: Any, stop: int, piece: int, parts: int, *arguments: Any) ->
     while start < stop:
         for item in range(start, min(start + size, stop)):
             body(item // parts, item % parts, *arguments)
-        size = max(stop - fetch_add(taken, 0), 0) * piece // stop + 1
+        size = max(stop - fetch(taken), 0) * piece // stop + 1
         start = fetch_add(taken, size)
+
+
+def run_turns(
+    taken: Any, stop: int, piece: int, parts: int,
+    done: Any, each: int, first: int, step: int, *arguments: Any,
+) -> None:  # fmt: skip
+    """Items in order, `each` to a launch's worth of turns. One waits for those of earlier turns.
+
+    It waits only for items that have been taken, so any number of threads may join.
+    """
+    parts, each = max(parts, 1), max(each, 1)
+    item = fetch_add(taken, 1)
+    while item < stop:
+        place, turn, looks = item % each, first + item // each * step, 0
+        while fetch(done) < item - place:
+            looks += 1
+            if looks > GLANCES:
+                give_way()
+        body(place // parts, place % parts, turn, turn + step, *arguments)
+        fetch_add(done, 1)
+        item = fetch_add(taken, 1)
 
 
 @functools.cache
@@ -95,7 +134,7 @@ class Compiled:
 
 
 @functools.cache
-def compile_kernel(kernel: Function, **constants: Any) -> Compiled:
+def compile_kernel(kernel: Function, run: Function = run_items, /, **constants: Any) -> Compiled:
     """A function ``(taken, stop, piece, parts, *arguments)`` that does the items up to `stop`.
 
     It takes a `piece` of them at a time from ``taken[0]`` on, so threads that share that array
@@ -106,13 +145,13 @@ def compile_kernel(kernel: Function, **constants: Any) -> Compiled:
     real = constants.get("REAL", np.float32)
     names |= simd.operations(real, pack) | bundles.operations(real, pack, names.get("BUNDLE", 1))
     # Numba's cache and its linker go by name, and see neither our globals nor our other files.
-    identity = repr((sorted(constants.items()), fingerprint(run_items, names), compiler_digest()))
+    identity = repr((sorted(constants.items()), fingerprint(run, names), compiler_digest()))
     suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def wrap(function: FunctionType) -> Any:
         function.__qualname__ = f"{function.__name__}_{suffix}"
         return inlining.inlined(function)
 
-    loop = rebind(run_items, names, wrap)
+    loop = rebind(run, names, wrap)
     loop.__qualname__ = f"{kernel.__name__}_items_{suffix}"
     return Compiled(loop)
