@@ -23,7 +23,7 @@ from gpusbm.backends.base import Array
 from gpusbm_kernels.compilers.cpu import GLANCES, Compiled, fetch, fetch_add, give_way
 
 # What one more thread costs a launch. Work of W seconds ends soonest on √(W / cost) threads.
-THREAD_SECONDS = 25e-6
+THREAD_SECONDS = 40e-6
 PIECES_PER_THREAD = 32
 PIECE_SECONDS = 2e-4  # the least, unless a thread's whole share is less
 LOOKS = 2000  # at a counter, before a helper goes to sleep: about a millisecond

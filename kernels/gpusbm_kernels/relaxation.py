@@ -246,13 +246,13 @@ def sweep(
     lowest = team * pending.shape[1] // teams
     highest = (team + 1) * pending.shape[1] // teams
     for count in range(first_turn, last_turn):
-        if rule[graph, RUNNING] == 0:
-            return
         turn = count % (2 * stages + 1)
+        if (turn == 0 and team > 0) or rule[graph, RUNNING] == 0:  # the first team steers
+            return
         stage = (turn - 1) >> 1
         if turn == 0:
             sync()
-            if lane() == 0 and team == 0:
+            if lane() == 0:
                 steer(rule[graph], take_squares(sums[graph], rule[graph]), stages)
         elif turn & 1:
             for part in range(lowest, highest):
