@@ -15,7 +15,7 @@ from gpusbm.models.sampling import sample_batch
 from gpusbm.spectral import lanczos, relaxation
 from gpusbm.spectral.operator import Operator, Product
 from gpusbm_kernels import steering
-from gpusbm_kernels.basis import UNIT
+from gpusbm_kernels.basis import NOISE_SQUARES
 from gpusbm_kernels.relaxation import run_of
 from tests.support import as_graph, cliques, from_edges, host, path, retune, sparse_model
 
@@ -65,7 +65,7 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
         echo = (omega - 1) * stage / stages  # only the neighbours of earlier stages have read z
         z[rows] = (omega * (s**2 / (shift + d.mean() - d))[:, None] * image - echo * z)[rows]
     assert host(product.nodewise).reshape(-1, width)[:n] == pytest.approx(z, abs=1e-4)
-    expected = np.linalg.norm(z) / np.sqrt(width * np.mean(s**2)) / UNIT
+    expected = np.linalg.norm(z) / np.sqrt(width * np.mean(s**2) * NOISE_SQUARES)
     assert (count[0], growth[0]) == (1, pytest.approx(expected, rel=1e-4))
     assert weakest[0] == np.linalg.norm(z, axis=0).argmin()
 

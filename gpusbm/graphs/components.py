@@ -9,9 +9,9 @@ from gpusbm.aliases import Floats, Ints
 from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch, chunk_count
 from gpusbm.graphs.rows import Rows
-from gpusbm_kernels.components import climb, find_lowest_roots
+from gpusbm_kernels.components import climb, hang_trees
 
-SAMPLED_NEIGHBOURS = 1, 3  # two cheap rounds join most of a random graph (Sutton et al.)
+SAMPLED_NEIGHBOURS = 1, 2, 2  # a few cheap rounds join most of a random graph (Sutton et al.)
 
 
 def real_size(batch: Batch, k: int) -> Floats:
@@ -70,20 +70,17 @@ def lowest_connected(batch: Batch) -> Array:
     all neighbours agree, they have its lowest node.
     """
     backend, xp, parts = batch.backend, batch.backend.xp, (len(batch), chunk_count(batch.stride))
-    roots, other = (backend.empty((len(batch), batch.stride), np.int32) for _ in range(2))
+    roots, parents = (backend.empty((len(batch), batch.stride), np.int32) for _ in range(2))
     roots[:] = xp.arange(batch.stride)
     matrix, sampled = (batch.spans, batch.offsets, batch.columns), list(SAMPLED_NEIGHBOURS)
     while True:
         reach = sampled.pop(0) if sampled else batch.size_class
-        backend.launch(find_lowest_roots, *parts, *matrix, reach, roots, other)
-        touching = xp.flatnonzero(other < roots)
-        if not len(touching) and reach >= batch.size_class:
+        parents[:], hung = roots, backend.zeros(1, np.int32)
+        # Of several nodes that write to one root any may win: the trees differ, but not the result.
+        backend.launch(hang_trees, *parts, *matrix, reach, roots, parents, hung)
+        if reach >= batch.size_class and not backend.download(hung)[0]:
             return roots
-        # Where several nodes write to one root any may win: the trees differ, but not the result.
-        trees = touching - touching % batch.stride + roots.ravel()[touching]
-        roots.ravel()[trees] = xp.minimum(other.ravel()[touching], roots.ravel()[trees])
-        backend.launch(climb, *parts, roots, other)
-        roots, other = other, roots
+        backend.launch(climb, *parts, parents, roots)
 
 
 def induced(batch: Batch, nodes: Array) -> Batch:

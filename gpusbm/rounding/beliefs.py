@@ -69,7 +69,7 @@ class Beliefs:
         self.ranges = np.array([0 * room, informing, informing, room.cumsum() - room]).T
         self.messages = backend.empty(int(room.sum()) * (k - 1), np.float32)
         self.tiles = backend.empty((graphs, self.parts, (FIRST + 3 * k) * LINE), np.float32)
-        self.scratch = backend.empty((graphs, self.parts, self.run + 1, k), np.float64)
+        self.scratch = backend.empty((graphs, self.parts, self.run + 1, 2, k), np.float64)
         self.totals = backend.zeros((graphs, STAGES * self.parts, TOTALS, k), np.float64)
         self.sweeps = 0
         self.model: Parameters | None = None  # that of the field in `totals`
@@ -132,6 +132,6 @@ class Beliefs:
 
 def beliefs_bytes(nodes: int, k: int) -> int:
     """The memory that one graph takes on any device, but for 4(k − 1) bytes an entry."""
-    team = 4 * (FIRST + 3 * k) * LINE + 8 * k * (LONGEST_RUN + 1 + STAGES * TOTALS + k)
+    team = 4 * (FIRST + 3 * k) * LINE + 8 * k * (2 * LONGEST_RUN + 2 + STAGES * TOTALS + k)
     ranges = 8 * k * (RANGES + 1) * (chunk_count(min(nodes, 2 * ENOUGH_NODES)) + 1)
     return nodes * (12 * k + 12) + ranges + (size_class(nodes) // 1024 + 1) * team

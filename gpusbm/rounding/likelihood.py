@@ -173,4 +173,4 @@ def log_ratios(counts: Floats, expected: Floats | float) -> Floats:
 
 
 def total(tables: NDArray[Any]) -> Floats:
-    return np.asarray(tables.reshape(len(tables), -1).sum(axis=1))
+    return np.asarray(np.add.reduce(tables.reshape(len(tables), -1), 1))

@@ -109,27 +109,28 @@ class Basis:
     def full(self) -> bool:
         return self.used + self.shape.width > self.shape.capacity
 
-    def start(self) -> None:
-        """Make the first block: a pass that redraws every vector, and those that it then needs."""
-        upload, (_, width, length) = self.backend.upload, self.factors.shape
-        self.redraw[:] = upload(np.arange(1, width + 1))
-        self.factors[:] = upload(np.eye(width, length), self.shape.real)
-        self.orthogonalise(after_pass=lambda: None)
+    def draw(self) -> None:
+        """Fill the first block, and `work`, with noise of about unit length."""
+        self.keep_work(redraw=np.arange(1, self.shape.width + 1))
+        self.extend(self.overlaps())
 
-    def start_from(self, vectors: Array, chosen: NDArray[np.bool_]) -> None:
-        """Make it from some vectors of about unit length, and from noise if they are too few."""
+    def start_from(self, vectors: Array) -> None:
+        """Make the first block from vectors of about unit length, and from noise if too few."""
         block = self.work[:, : self.shape.width]
         block[:, : vectors.shape[1]], block[:, vectors.shape[1] :] = vectors, 0
         block *= kernels.UNIT
-        self.start_again(chosen)
+        self.start()
 
-    def start_again(self, chosen: NDArray[np.bool_]) -> None:
-        """Make these graphs' first block from `work`, or from noise where a vector is zero."""
-        upload, (_, width, length) = self.backend.upload, self.factors.shape
-        self.mark(chosen, fields.ORTHOGONALISING)
-        self.redraw.fill(0)
-        self.factors[:] = upload(np.eye(width, length), self.shape.real)
+    def start(self, noise: bool = False) -> None:
+        """Make it from noise or else from `work`, where a vector that is zero becomes noise."""
+        self.keep_work(redraw=np.arange(1, self.shape.width + 1) * noise)
         self.orthogonalise(after_pass=lambda: None)
+
+    def keep_work(self, redraw: NDArray[np.int64]) -> None:
+        """Plan a pass that changes nothing, but for the vectors that it redraws."""
+        upload, (_, width, length) = self.backend.upload, self.factors.shape
+        self.redraw[:] = upload(redraw)
+        self.factors[:] = upload(np.eye(width, length), self.shape.real)
 
     def mark(self, chosen: NDArray[np.bool_], state: int) -> None:
         self.progress.states[chosen] = state
@@ -162,11 +163,14 @@ class Basis:
         """
         overlaps = self.overlaps()
         for passes in itertools.count(1):
-            self.over_chunks(kernels.extend, overlaps, self.factors, self.seed, self.redraw)
+            self.extend(overlaps)
             self.plan(overlaps, passes)
             after_pass()
             if (self.refresh().states != fields.ORTHOGONALISING).all():
                 return
+
+    def extend(self, overlaps: Array) -> None:
+        self.over_chunks(kernels.extend, overlaps, self.factors, self.seed, self.redraw)
 
     def refresh(self) -> Progress:
         """Wait for the device, and read where each graph stands."""

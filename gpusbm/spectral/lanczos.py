@@ -157,19 +157,19 @@ class Solve:
         most = self.solver.max_iter
         steps = range(LEAST_STEPS, PATIENCE if most >= 8 * PATIENCE else most)
         product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow)
-        relaxation = None
-        if start is not None:
-            basis.start_from(start, wanted)
-            self.angles[:] = LEANING * self.solver.tol
-        else:
-            basis.start()
-            if self.rough and not self.by_magnitude:  # sweeps lift one end, and hide the other
-                relaxation = relaxation_for(product)
+        # Sweeps lift one end of the spectrum, and hide the other.
+        may_sweep = start is None and self.rough and not self.by_magnitude
+        relaxation = relaxation_for(product, wanted) if may_sweep else None
         with product.adjacency.tiled():
-            if relaxation:
+            if start is not None:
+                basis.start_from(start)
+                self.angles[:] = LEANING * self.solver.tol
+            elif relaxation:
                 self.products += (sweeps := relaxation.lift_outliers(basis))
                 self.angles[sweeps > 0] = LEANING * self.solver.tol
                 pairs.allow_from(LEAST_SWEPT, sweeps > 0)
+            else:
+                basis.start(noise=True)
             pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
             if basis.step < most and basis.progress.running.any():
@@ -223,7 +223,7 @@ class Solve:
         if not wanted.any():
             return
         product, basis, pairs = self.prepare(wanted, tol, steps)
-        basis.start_from(self.vectors, wanted)
+        basis.start_from(self.vectors)
         pairs.limit_angles(self.angles * (degree > 1))
         with product.adjacency.tiled():
             applied = product if degree == 1 else Polynomial(product, damped, degree)

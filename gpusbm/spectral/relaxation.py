@@ -16,7 +16,7 @@ from gpusbm.spectral.basis import Basis
 from gpusbm.spectral.operator import Product
 from gpusbm_kernels import relaxation as kernels
 from gpusbm_kernels import steering
-from gpusbm_kernels.basis import UNIT
+from gpusbm_kernels.basis import NOISE_SQUARES, UNIT
 
 MOST_SWEEPS = 10  # while nothing shows
 # The sweeps stop once the noise's variance has fallen by this much for each vector: the weakest
@@ -29,11 +29,13 @@ CROWDED = 0.7
 LEADING = 0.15
 
 
-def relaxation_for(product: Product) -> "Relaxation | None":
-    """The wider the block, the more a step of Lanczos costs beside a sweep."""
+def relaxation_for(product: Product, wanted: Flags) -> "Relaxation | None":
+    """If sweeps suit a wanted graph. The wider the block, the more a step of Lanczos costs."""
     batch = product.batch
-    repays = batch.size_class * min(product.width // 2, 4) >= batch.backend.layouts.swept_nodes
-    return Relaxation(product) if repays else None
+    if batch.size_class * min(product.width // 2, 4) < batch.backend.layouts.swept_nodes:
+        return None
+    relaxation = Relaxation(product)
+    return relaxation if (relaxation.is_fair & wanted).any() else None
 
 
 class Relaxation:
@@ -75,19 +77,19 @@ class Relaxation:
         fields[steering.EDGE] = product.sign * edge
         fields[steering.MIDDLE] = sums[kernels.DIAGONAL] / batch.nodes
         fields[steering.DENSITY] = 1 / volumes
-        fields[steering.FIRST_SQUARES] = UNIT**2 * product.width * scales / batch.nodes  # of S x
+        fields[steering.FIRST_SQUARES] = NOISE_SQUARES * product.width * scales / batch.nodes
         fields[steering.GOAL], fields[steering.MOST] = 1 / (CLEAN * product.width), MOST_SWEEPS
         fields[[steering.GROWTH, steering.NOISE, steering.AIM]] = 1
 
     def lift_outliers(self, basis: Basis) -> Ints:
-        """Improve the first block of a basis where sweeps can. Returns each graph's sweeps."""
-        if not (chosen := basis.progress.running & self.is_fair).any():
-            return np.zeros(len(chosen), np.int64)
+        """Start a basis from noise, swept where that is fair. Returns each graph's sweeps."""
+        chosen = basis.progress.running & self.is_fair
+        basis.draw()
         self.product.interleave(self.batch.backend.upload(~chosen, np.int32), basis.vectors, 0)
         sweeps, growth, weakest = self.sweep(chosen)
         chosen &= (growth > 0) & (growth < steering.DROWNED)
         self.hand_over(basis, sweeps, np.where(chosen, growth, np.inf), weakest)
-        basis.start_again(chosen)
+        basis.start()
         return sweeps
 
     def sweep(self, running: Flags) -> tuple[Ints, Floats, Floats]:

@@ -29,6 +29,7 @@ from gpusbm_kernels.team import (
 )
 
 UNIT = 256.0  # the length of a stored vector: keeps half precision clear of underflow
+NOISE_SQUARES = 0.75 * UNIT**2  # what those of a vector from `randomise` come to
 
 
 def overlap_pairs(

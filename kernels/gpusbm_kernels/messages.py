@@ -44,12 +44,12 @@ LINE = TILE + WIDEST_PACK
 OWNER, NEIGHBOUR, FIRST = range(3)
 OTHER_STAGE, NOBODY = -1, -2  # neighbours that no place in the same stage could be taken for
 LABELS = 0  # k, if it is known when compiling
-AHEAD = 96  # entries whose neighbours' beliefs are asked for in advance
-CACHED_ROWS = 1 << 15  # so few need no asking
+CACHED_ROWS = 1 << 13  # the beliefs of so few need not be asked for in advance
 FAINTEST = 1e-15  # belief; a message must not be able to cancel it
 SLIGHT = 0.15  # below this chance, four terms give the logarithm of the rest to nine digits
 RANGES = 16  # of θ up to 2, that may each have a prior of their own; one more has the rest
 ABSENCE, SIZE, VOLUME, SQUARES, CHANGE, DOUBT, TOTALS = range(7)  # what is summed over the nodes
+SCORE, FACTOR = range(2)  # a label's likelihood is exp(score) · factor, which spares a logarithm
 BASE, SLOPE, EXPOSURE, DAMPING = range(4)  # a graph's settings; θ is base + slope · weight
 
 
@@ -96,8 +96,6 @@ def gather_neighbours(
         code = int32(code) if node < int32(fitted) else int32(NOBODY)
         tile[NEIGHBOUR * LINE + entry - begin] = REAL(code)
     for entry in range(begin + lane(), end, LANES):
-        if beliefs.shape[0] > CACHED_ROWS:
-            prefetch(beliefs, int64(columns[min(entry + AHEAD, columns.shape[0] - 1)]) * k)
         column = int64(columns[entry])
         for label in range(k):
             tile[(FIRST + k + label) * LINE + entry - begin] = beliefs[column, label]
@@ -105,6 +103,13 @@ def gather_neighbours(
         tile[NEIGHBOUR * LINE + place] = REAL(NOBODY)
         for label in range(k):
             tile[(FIRST + k + label) * LINE + place] = REAL(1)
+
+
+def ask_ahead(columns: Array, beliefs: Array, entry: Number) -> None:
+    """For the neighbours' beliefs at a pack of entries, so that they come during the arithmetic."""
+    if beliefs.shape[0] > CACHED_ROWS and entry + PACK <= columns.shape[0]:
+        for place in range(PACK):
+            prefetch(beliefs, int64(columns[entry + place]) * label_count(beliefs))
 
 
 def repeat_row(
@@ -149,6 +154,9 @@ def pass_messages(
     start: Number,
     known: Number,
     damping: Number,
+    columns: Array,
+    beliefs: Array,
+    next_tile: Number,
 ) -> None:
     """Renew a tile's messages, and put the factors for the rows' beliefs in its third k lines.
 
@@ -157,12 +165,15 @@ def pass_messages(
     """
     one = spread(1)
     for place in range(lane() * PACK, length, LANES * PACK):
+        ask_ahead(columns, beliefs, next_tile + place)
         neighbour = load(tile, NEIGHBOUR * LINE + place)
+        # A neighbour in the same stage has not yet seen the row's latest belief. It is a factor,
+        # since a choice would become a masked store, which is slow.
+        has_seen = if_equal(neighbour, spread(OTHER_STAGE), one, spread(0))
         for label in range(k):
-            # A neighbour in the same stage has not yet seen the row's latest belief.
             latest = load(tile, (FIRST + label) * LINE + place)
             earlier = load(tile, (FIRST + 2 * k + label) * LINE + place)
-            own = if_equal(neighbour, spread(OTHER_STAGE), latest, earlier)
+            own = has_seen * latest + (one - has_seen) * earlier
             if known and label > 0:
                 stream(messages, start + (label - 1) * length + place + 2 * TILE * (k - 1))
                 own = own / load(messages, start + (label - 1) * length + place)
@@ -226,36 +237,40 @@ def tally_pairs(tile: Array, length: Number, k: Number, pairs: Array) -> None:
                 pairs[label, other] += value
 
 
-def log_product(tile: Array, low: Number, high: Number) -> Number:
-    """With one logarithm for many factors, and no overflow however many they are."""
-    logs = 0.0
-    product = 1.0
+def multiply_into(own: Array, label: Number, tile: Array, low: Number, high: Number) -> None:
+    """Multiply a label's factor by some of a tile's. Whatever could overflow moves to its score."""
+    product = own[FACTOR, label]
     place = low
     while place + 3 < high:
         pair = float64(tile[place]) * float64(tile[place + 1])
         product *= pair * (float64(tile[place + 2]) * float64(tile[place + 3]))
-        if product > 1e240 or product < 1e-240:
-            logs += log(product)
+        if product > 1e50 or product < 1e-50:
+            own[SCORE, label] += log(product)
             product = 1.0
         place += 4
     for step in range(3):  # masked, not tested: a row's length is as good as random
         kept = float64(place + step < high)
         product *= float64(tile[min(place + step, high - 1)]) * kept + (1.0 - kept)
-    return logs + log(product)
+    own[FACTOR, label] = product
 
 
-def normalise(scores: Array, k: Number) -> Number:
-    """Turn log-likelihoods into probabilities, and return the likeliest label."""
-    best = int64(0)
+def normalise(own: Array, k: Number) -> Number:
+    """Turn the factors into probabilities, and return the likeliest label."""
+    highest = own[SCORE, 0]
     for label in range(1, k):
-        best = label if scores[label] > scores[best] else best
-    highest = scores[best]
+        highest = max(highest, own[SCORE, label])
+    best = int64(0)
+    largest = 0.0
     mass = 0.0
     for label in range(k):
-        scores[label] = exp(max(scores[label] - highest, -100.0))
-        mass += scores[label]
+        # No two factors are so far apart that they could make up for more.
+        likelihood = own[FACTOR, label] * exp(max(own[SCORE, label] - highest, -500.0))
+        own[FACTOR, label] = likelihood
+        best = label if likelihood > largest else best
+        largest = max(largest, likelihood)
+        mass += likelihood
     for label in range(k):
-        scores[label] = max(scores[label] / mass, FAINTEST)
+        own[FACTOR, label] = max(own[FACTOR, label] * (1.0 / mass), FAINTEST)
     return best
 
 
@@ -284,7 +299,7 @@ def update_beliefs(
             field += totals[graph, slot, ABSENCE, label]
         field = team_sum(field)
         if lane() == 0:
-            scores[run, label] = field
+            scores[run, SCORE, label] = field
     sync()
     for top in range((part * STAGES + stage) * run, ranges[graph, 1], parts * STAGES * run):
         stop = min(top + run, ranges[graph, 1])
@@ -293,16 +308,17 @@ def update_beliefs(
             theta = settings[graph, BASE] + settings[graph, SLOPE] * float64(weights[graph, row])
             rank = min(range_of(theta), int64(priors.shape[1] - 1))
             for label in range(k):
-                others = scores[run, label] - theta * log_absent(chances[graph, 0], old, row, label)
-                others *= theta * settings[graph, EXPOSURE]
-                scores[row - top, label] = priors[graph, rank, label] + others
+                others = theta * log_absent(chances[graph, 0], old, row, label)
+                others = (scores[run, SCORE, label] - others) * theta * settings[graph, EXPOSURE]
+                scores[row - top, SCORE, label] = priors[graph, rank, label] + others
+                scores[row - top, FACTOR, label] = 1.0
         cursor = start + lane()  # this lane's first row with entries still to come
         shift = ranges[graph, 3] - offsets[first] + top // run * WIDEST_PACK
         for begin in range(offsets[first + start], offsets[first + stop], TILE):
             end = min(begin + TILE, offsets[first + stop])
             length = (end - begin + PACK - 1) // PACK * PACK
             for entry in range(begin, end, WIDEST_PACK):
-                stream(columns, entry + 2 * TILE)
+                stream(columns, entry + 3 * TILE)
             gather_neighbours(columns, old, tile, run, top, ranges[graph, 2], begin, end)
             for row in range(cursor, stop, LANES):
                 if offsets[first + row] >= end:
@@ -314,7 +330,7 @@ def update_beliefs(
             sync()
             pass_messages(
                 tile, length, k, chances[graph, 0], chances[graph, 1],
-                messages, (begin + shift) * (k - 1), known, damping,
+                messages, (begin + shift) * (k - 1), known, damping, columns, old, end,
             )  # fmt: skip
             tally_pairs(tile, length, k, pairs[graph, part])
             sync()
@@ -323,7 +339,7 @@ def update_beliefs(
                 high = min(offsets[first + cursor + 1], end) - begin
                 for label in range(1, k if high > low else int64(0)):
                     line = (FIRST + 2 * k + label) * LINE
-                    scores[cursor - top, label] += log_product(tile, line + low, line + high)
+                    multiply_into(scores[cursor - top], label, tile, line + low, line + high)
                 if offsets[first + cursor + 1] > end:
                     break
                 cursor += LANES
@@ -333,7 +349,7 @@ def update_beliefs(
             labels[graph, row] = int32(normalise(own, k))
             for label in range(k):
                 kept = damping * float64(old[row, label])
-                fresh[graph, row, label] = REAL((1.0 - damping) * own[label] + kept)
+                fresh[graph, row, label] = REAL((1.0 - damping) * own[FACTOR, label] + kept)
         sync()
 
 

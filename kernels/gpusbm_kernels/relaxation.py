@@ -18,7 +18,17 @@ from gpusbm_kernels.product import (
     sum_lanes,
     sum_rows,
 )
-from gpusbm_kernels.steering import DENSITY, ECHO, ECHO_RISE, MIDDLE, RUNNING, SHIFT, STEP, WEAKEST, steer
+from gpusbm_kernels.steering import (
+    DENSITY,
+    ECHO,
+    ECHO_RISE,
+    MIDDLE,
+    RUNNING,
+    SHIFT,
+    STEP,
+    WEAKEST,
+    steer,
+)
 from gpusbm_kernels.team import (
     CHUNK,
     LANES,

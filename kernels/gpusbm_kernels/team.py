@@ -71,6 +71,12 @@ def claim(counters: Array, index: Number) -> Number:
     return old
 
 
+def lower(values: Array, index: Number, value: Number) -> None:
+    """Lower a 32-bit value to at most this. On the CPU, either of two threads at once may win."""
+    if value < values[index]:
+        values[index] = value
+
+
 def load(vector: Array, index: Number) -> Pack:
     """The pack at an index, which must be a multiple of `PACK`."""
     return REAL(vector[index])

@@ -125,6 +125,13 @@ INLINE int atomicAdd(int* counter, int value) {
   return (*counter += value) - value;
 }
 
+INLINE int atomicMin(int* place, int value) {
+  int old = *place;
+  if (is_poison(old)) fault("lowered an element that was never written");
+  *place = value < old ? value : old;
+  return old;
+}
+
 #define MATH(name)                                             \
   INLINE float name(float x) { return __builtin_##name##f(x); } \
   INLINE double name(double x) { return __builtin_##name(x); }

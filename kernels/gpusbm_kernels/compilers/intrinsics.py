@@ -68,6 +68,10 @@ def claim(counters: Array, index: Number) -> Number:
     return jit.atomic_add(counters, index, int32(1))
 
 
+def lower(values: Array, index: Number, value: Number) -> None:
+    jit.atomic_min(values, index, value)
+
+
 def smaller(left: Number, right: Number) -> Number:
     """`min`, whose C++ overloads are ambiguous for a length beside an int64."""
     return right if right < left else left
@@ -93,7 +97,8 @@ def pack_operations(constants: Mapping[str, Any]) -> dict[str, Intrinsic]:
 def vocabulary(constants: Mapping[str, Any]) -> dict[str, Any]:
     """The names of `team` that mean something else on a GPU."""
     lanes = constants.get("LANES", WARP)
-    names: dict[str, Any] = {each.__name__: each for each in (lane, sync, exchange, claim)}
+    plain = lane, sync, exchange, claim, lower
+    names: dict[str, Any] = {each.__name__: each for each in plain}
     names |= {name: getattr(cupy, name) for name in UFUNCS}
     names |= {"min": smaller, "max": larger, "LANES": lanes}
     names["across_warps"] = Intrinsic(f"across_warps<{lanes}>", like_first)
