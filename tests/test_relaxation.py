@@ -156,7 +156,7 @@ def test_sweeps_that_overflow_are_thrown_away(monkeypatch):
 
 
 def test_neither_threads_nor_batch_change_a_bit(monkeypatch):
-    retune(monkeypatch, "cpu", team_values=1)
+    retune(monkeypatch, "cpu", thread_values=1)
     model = sparse_model([N // 2] * 2, 27, 13)
     together = solve(sample_batch(CpuBackend(2), model, 1, range(4)), 2)
     for trial in range(4):

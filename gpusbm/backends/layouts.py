@@ -133,7 +133,7 @@ class CpuLayouts(Layouts):
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
     tiled_bytes: int = 20 << 20  # from here, sorting the entries into tiles repays its cost
     tile_bytes: int = 4 << 20  # of the vector: what stays in a last cache that others use too
-    team_values: int = 1 << 13  # of a swept block: fewer do not repay the wait for another thread
+    thread_values: int = 1 << 13  # of a swept block: fewer do not repay the waits for a thread
     library_size: int = 64  # above this, LAPACK repays the cost of calling it
 
     def stride(self, nodes: int) -> int:
@@ -165,8 +165,9 @@ class CpuLayouts(Layouts):
         # A run is long enough to stream, and so short that few edges have both ends in it, even
         # if the nodes are sorted into as many blocks as there are vectors.
         span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), ROW_BITS)
-        teams = min(threads, stride * pitch // self.team_values)
-        return Sweeping(span, -(-stride // (span * self.stages)), max(teams, 1))
+        threads = min(threads, stride * pitch // self.thread_values)
+        teams = 4 * threads if threads > 1 else 1  # so that a slower thread can take fewer
+        return Sweeping(span, -(-stride // (span * self.stages)), teams)
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         node_bytes = pitch * np.dtype(stored).itemsize
