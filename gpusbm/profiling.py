@@ -26,6 +26,7 @@ STAGES = {
     "edges": "sample",
     "sorting": "sample",
     "degrees": "trim",
+    "survey": "product",
     "relaxation": "product",
     "product": "product",
     "tiles": "product",

@@ -159,7 +159,7 @@ class CpuLayouts(Layouts):
     def short_rows(self, mean_degree: float) -> Layout:
         if mean_degree > 14:
             return Layout()
-        return Layout(TURN=4 if mean_degree <= 4 else 8)
+        return Layout(TURN=4 if mean_degree < 3.5 else 8)
 
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even

@@ -15,7 +15,7 @@ from gpusbm.graphs.batch import chunk_count, sum_over_chunks
 from gpusbm.spectral.basis import Basis
 from gpusbm.spectral.operator import Product
 from gpusbm_kernels import relaxation as kernels
-from gpusbm_kernels import steering
+from gpusbm_kernels import steering, survey
 from gpusbm_kernels.basis import NOISE_SQUARES, UNIT
 
 MOST_SWEEPS = 10  # while nothing shows
@@ -55,9 +55,9 @@ class Relaxation:
         self.matrix = batch.spans, batch.offsets, batch.columns, product.adjacency.weights
         self.degrees = backend.empty((graphs, batch.stride * weighted), product.real)
         crowding = backend.empty((graphs, self.parts * self.stages), np.float64)
-        partials = backend.empty((*crowding.shape, kernels.SURVEYED), np.float64)
+        partials = backend.empty((*crowding.shape, survey.SURVEYED), np.float64)
         backend.launch(
-            kernels.survey, *crowding.shape,
+            survey.survey, *crowding.shape,
             *self.matrix, product.scale, product.diagonal, self.layout.span,
             self.degrees, partials, crowding,
             REAL=product.real, WEIGHTED=weighted,
@@ -65,17 +65,17 @@ class Relaxation:
         )  # fmt: skip
         sums = backend.download(sum_over_chunks(backend, partials)).T
         # The noise ends at twice the root of the rate at which walks branch.
-        branching = np.maximum(sums[kernels.BRANCHING], 0)
-        edge = 2 * np.sqrt(branching / np.maximum(sums[kernels.VARIANCE], 1e-300))
+        branching = np.maximum(sums[survey.BRANCHING], 0)
+        edge = 2 * np.sqrt(branching / np.maximum(sums[survey.VARIANCE], 1e-300))
         self.is_fair: Flags = backend.download(crowding).max(axis=1) < CROWDED * edge
         edge, volumes, self.smooth, scales = np.where(
-            self.is_fair, [edge, batch.volumes, sums[kernels.SMOOTH], sums[kernels.SCALE]], 1
+            self.is_fair, [edge, batch.volumes, sums[survey.SMOOTH], sums[survey.SCALE]], 1
         )
         self.leading_gain = (2 * self.smooth / volumes / edge) ** 2  # in one sweep, on a tree
         self.rule: Floats = np.zeros((graphs, steering.FIELDS))
         fields = self.rule.T
         fields[steering.EDGE] = product.sign * edge
-        fields[steering.MIDDLE] = sums[kernels.DIAGONAL] / batch.nodes
+        fields[steering.MIDDLE] = sums[survey.DIAGONAL] / batch.nodes
         fields[steering.DENSITY] = 1 / volumes
         fields[steering.FIRST_SQUARES] = NOISE_SQUARES * product.width * scales / batch.nodes
         fields[steering.GOAL], fields[steering.MOST] = 1 / (CLEAN * product.width), MOST_SWEEPS
