@@ -25,6 +25,7 @@ MOST_GROWTH = 15  # the logarithm of what a round may lift the top by: single pr
 LEAST_PIVOT = 1e-6  # a block that was nearer to dependent is not yet orthonormal
 NEAR_FLOOR = 4  # times the residual that single precision can be trusted to reach
 CACHED_BYTES = 3 << 20
+INTERRUPTIBLE = 32  # steps in one launch, during which Ctrl-C must wait
 
 
 class Walk(NamedTuple):
@@ -211,10 +212,11 @@ class Subspace:
         operands = *self.matrix, self.masses, upload(steps), upload(recurrence)
         far = self.batch.stride * self.width * np.dtype(self.real).itemsize > CACHED_BYTES
         together = max(most, 1) if self.chunks == 1 else 1
-        for first in range(0, most, together):
-            self.over_chunks(
-                kernels.filter_block, *operands, first, first + together, self.block, other,
-                AHEAD=24 * far, **self.types,
+        for first in range(0, most, max(together, INTERRUPTIBLE)):
+            turns = range(first, min(first + INTERRUPTIBLE, most), together)
+            self.batch.backend.launch_turns(
+                kernels.filter_block, len(steps), self.chunks, turns, *operands, self.block, other,
+                AHEAD=24 * far, **self.types, **self.layout,
             )  # fmt: skip
 
     def filter(self, steps: Ints, bounds: Floats) -> None:

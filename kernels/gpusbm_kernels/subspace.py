@@ -71,6 +71,8 @@ def start_block(
 def filter_block(
     graph: Number,
     chunk: Number,
+    first: Number,
+    stop: Number,
     spans: Array,
     offsets: Array,
     columns: Array,
@@ -78,8 +80,6 @@ def filter_block(
     masses: Array,
     steps: Array,
     recurrence: Array,
-    first: Number,
-    stop: Number,
     even: Array,
     odd: Array,
 ) -> None:
