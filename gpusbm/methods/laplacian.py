@@ -13,7 +13,7 @@ from gpusbm.graphs.rows import WEIGHT_RANGE
 from gpusbm.graphs.weighting import Weighting, is_affinity, reweighted
 from gpusbm.methods.base import Embedding, Engine, Equations, Method, Which
 from gpusbm.options import Option
-from gpusbm.spectral.lanczos import DEFAULT_TOL, Solver, Spectrum
+from gpusbm.spectral.lanczos import Solver, Spectrum
 from gpusbm.spectral.meshes import by_components, go_on
 from gpusbm.spectral.noise import Noise
 from gpusbm.spectral.operator import Operator, Product, kept_nodes
@@ -25,6 +25,7 @@ from gpusbm.spectral.subspace import Walk, subspace_bytes
 LEAST_DEGREE = 1e-4
 FAINTEST = LEAST_DEGREE * WEIGHT_RANGE[0]  # single precision holds no lighter node
 RESOLVED = 0.02  # a residual, as a share of the last wanted eigenvalue's distance from 1
+CROWDED = 0.12  # after a few steps, a mesh's spare Ritz value is this near to 1
 LEAST_RESIDUAL = 1e-9
 MOST_PRODUCTS = 50_000
 LEFT_OUT = 1e12  # times a node's degree: as a mass it is as good as infinite
@@ -58,7 +59,7 @@ class Laplacian(Method):
         if self.options["skip_fragments"]:
             masses = xp.where(Components.of(batch).solid(k), masses, np.inf)
         diagonal = -loops if loops.any() else None
-        crowd = 0 if self.two_sided else DEFAULT_TOL / RESOLVED
+        crowd = 0 if self.two_sided else CROWDED
         found = normalised_spectrum(
             batch, masses, least, k, solver, self.two_sided, diagonal, crowd=crowd
         )
@@ -105,7 +106,6 @@ def resolve(
         return np.minimum(np.maximum(RESOLVED * (1 - last), LEAST_RESIDUAL), solver.tol)
 
     go_on(found, graphs, Walk(batch, xp.where(left_out, heavy, masses)), solver, goal, most)
-    found.converged[graphs] = found.residuals[graphs, 0] <= solver.tol
 
 
 def averaged(batch: Batch, degrees: Array, loops: Array, vectors: Array) -> Array:

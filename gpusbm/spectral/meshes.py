@@ -34,7 +34,8 @@ def go_on(
         pairs = filtered(part, k, solver, goal, start, most[some])
         found.vectors[rows, :k, own] = pairs.vectors
         found.values[some] = pairs.values
-        found.residuals[some], found.converged[some] = pairs.residuals[:, None], pairs.converged
+        found.residuals[some] = pairs.residuals[:, None]
+        found.converged[some] = pairs.residuals <= solver.tol  # even if it fell short of its goal
         found.products[some] += pairs.products
 
     needed = subspace_bytes(walk.batch.stride, k)
