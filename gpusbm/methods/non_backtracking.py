@@ -23,7 +23,7 @@ from gpusbm.spectral.regularization import normalised_spectrum
 from gpusbm_kernels.moments import sum_squares
 
 MAX_SOLVES = 12  # for one eigenvalue; the error is squared by each
-SHARE = 0.5  # of the tolerance, for the error in r: unlike the solver's, it moves the rate
+SHARE = 0.25  # of the tolerance, for the error in r: unlike the solver's, it moves the rate
 NEAR = 0.9  # an eigenvalue that is more than this share of another joins its solve
 
 

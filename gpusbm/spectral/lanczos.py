@@ -43,6 +43,7 @@ SLOW_STEPS = 8  # so many, by a count that is hopeful
 LEANING = 5
 LEAST_SWEPT = 4  # steps after sweeps, which have lifted a rare piece's eigenvalue too
 LEAST_HASTENED = 3  # steps on a polynomial
+LEAST_WARM = 2  # steps from the vectors of a like operator, whose solve has looked further
 
 
 @dataclass(frozen=True)
@@ -154,8 +155,8 @@ class Solve:
         """From noise or a start, until a graph converges or is seen to be slow."""
         if not wanted.any():
             return
-        most = self.solver.max_iter
-        steps = range(LEAST_STEPS, PATIENCE if most >= 8 * PATIENCE else most)
+        least, most = LEAST_STEPS if start is None else LEAST_WARM, self.solver.max_iter
+        steps = range(least, PATIENCE if most >= 8 * PATIENCE else most)
         product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow)
         # Sweeps lift one end of the spectrum, and hide the other.
         may_sweep = start is None and self.rough and not self.by_magnitude

@@ -47,14 +47,16 @@ def scatter_rows(
         mean = degree / places
         variance = zeros * mean * mean
         fourths += variance * mean * mean
-        for entry in range(start, stop):
-            deviation = 1.0 - mean
-            if WEIGHTED:
-                deviation = weights[uint64(entry)] - mean
-            if columns[uint64(entry)] != row:
-                square = deviation * deviation
-                variance += square
-                fourths += square * square
+        if WEIGHTED:
+            for entry in range(start, stop):
+                if columns[uint64(entry)] != row:
+                    square = (weights[entry] - mean) * (weights[entry] - mean)
+                    variance += square
+                    fourths += square * square
+        else:
+            square = (1.0 - mean) * (1.0 - mean)
+            variance += degree * square
+            fourths += degree * square * square
         variance = max(variance, least[graph] * degree)
         rows[0, graph, row] = loop
         rows[1, graph, row] = mean
