@@ -93,8 +93,9 @@ def test_trimmed_without_scaling_clusters_the_rows_of_u(device):
     assert "It is for the rows of UΛ" in str(plain)
 
 
-def test_the_default_rate_is_that_of_a_tight_solve():
-    model = accuracy.model_of(8000, [5, 3, 2], 45, 10)
+@pytest.mark.parametrize(("shares", "a"), [([5, 3, 2], 45), ([7, 3], 40)])
+def test_the_default_rate_is_that_of_a_tight_solve(shares, a):
+    model = accuracy.model_of(8000, shares, a, 10)
     usual, tight = accuracy.both_solves(
         model, "plain", 60, 1e-4, method="non-backtracking", device="cpu"
     )

@@ -49,7 +49,7 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
     sweeps = relaxation.Relaxation(product)
     product.interleave(backend.zeros(1, np.int32), backend.upload(vectors), 0)
     sweeps.rule[0, [steering.AIM, steering.GOAL]] = aim, 1
-    count, growth, weakest = sweeps.sweep(np.ones(1, bool))
+    count, growth, weakest, _ = sweeps.sweep(np.ones(1, bool))
 
     degrees, squares = dense.sum(axis=1), (dense**2).sum(axis=1)
     edge = 2 * np.sqrt(s**4 @ (squares**2 - (dense**4).sum(axis=1)) / squares.sum())
@@ -190,3 +190,9 @@ def test_the_default_rate_is_that_of_a_tight_solve(estimator, shares, a, b, tria
     usual, tight = accuracy.both_solves(model, estimator, trials, 1e-4, device="cpu")
     assert usual.estimator == tight.estimator == estimator
     assert usual.rate == pytest.approx(tight.rate, rel=accuracy.LIMITS[estimator], abs=0)
+
+
+def test_blocks_that_differ_in_degree_have_the_rate_of_a_tight_solve():
+    model, options = accuracy.model_of(8000, [7, 3], 40, 10), {"method": "bethe-hessian"}
+    usual, tight = accuracy.both_solves(model, "plain", 150, 1e-4, device="cpu", **options)
+    assert usual.rate == pytest.approx(tight.rate, rel=accuracy.LIMITS["plain"], abs=0)

@@ -41,6 +41,9 @@ SLOW_STEPS = 8  # so many, by a count that is hopeful
 # Any start that is better than noise leans towards the truth, so what is left of its error would
 # flatter the rate. That is held to so many times the tolerance.
 LEANING = 5
+# Sweeps centre the matrix by the degrees. Where blocks differ in degree, that errs the same way at
+# every node, and such an error moves the rate far more than a random one of its size.
+BY_DEGREE, LEANING_BY_DEGREE = 0.075, 1.5
 LEAST_SWEPT = 4  # steps after sweeps, which have lifted a rare piece's eigenvalue too
 LEAST_HASTENED = 3  # steps on a polynomial
 LEAST_WARM = 2  # steps from the vectors of a like operator, whose solve has looked further
@@ -166,9 +169,11 @@ class Solve:
                 basis.start_from(start)
                 self.angles[:] = LEANING * self.solver.tol
             elif relaxation:
-                self.products += (sweeps := relaxation.lift_outliers(basis))
-                self.angles[sweeps > 0] = LEANING * self.solver.tol
-                pairs.allow_from(LEAST_SWEPT, sweeps > 0)
+                swept = relaxation.lift_outliers(basis)
+                self.products += swept.count
+                leaning = np.where(swept.by_degree > BY_DEGREE, LEANING_BY_DEGREE, LEANING)
+                np.copyto(self.angles, leaning * self.solver.tol, where=swept.count > 0)
+                pairs.allow_from(LEAST_SWEPT, swept.count > 0)
             else:
                 basis.start(noise=True)
             pairs.limit_angles(self.angles)

@@ -7,6 +7,8 @@ that stays as it is, and whatever lies above it grows, the higher the faster. On
 its growth tells where it lies, and the aim moves there. Then it stays, and the noise dies away.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpusbm.aliases import Flags, Floats, Ints
@@ -27,6 +29,15 @@ CLEAN = 30
 CROWDED = 0.7
 # The error of S d enters the other vectors in proportion to this, and they are slower to shed it.
 LEADING = 0.15
+
+
+class Swept(NamedTuple):
+    """What the sweeps did to each graph's block."""
+
+    count: Ints
+    growth: Floats  # of its length
+    weakest: Floats  # the number of its shortest vector
+    by_degree: Floats  # about its correlation with the degrees
 
 
 def relaxation_for(product: Product, wanted: Flags) -> "Relaxation | None":
@@ -81,19 +92,19 @@ class Relaxation:
         fields[steering.GOAL], fields[steering.MOST] = 1 / (CLEAN * product.width), MOST_SWEEPS
         fields[[steering.GROWTH, steering.NOISE, steering.AIM]] = 1
 
-    def lift_outliers(self, basis: Basis) -> Ints:
-        """Start a basis from noise, swept where that is fair. Returns each graph's sweeps."""
+    def lift_outliers(self, basis: Basis) -> Swept:
+        """Start a basis from noise, swept where that is fair."""
         chosen = basis.progress.running & self.is_fair
         basis.draw()
         self.product.interleave(self.batch.backend.upload(~chosen, np.int32), basis.vectors, 0)
-        sweeps, growth, weakest = self.sweep(chosen)
-        chosen &= (growth > 0) & (growth < steering.DROWNED)
-        self.hand_over(basis, sweeps, np.where(chosen, growth, np.inf), weakest)
+        swept = self.sweep(chosen)
+        chosen &= (swept.growth > 0) & (swept.growth < steering.DROWNED)
+        self.hand_over(basis, swept._replace(growth=np.where(chosen, swept.growth, np.inf)))
         basis.start()
-        return sweeps
+        return swept
 
-    def sweep(self, running: Flags) -> tuple[Ints, Floats, Floats]:
-        """Sweep the interleaved block. Returns each graph's sweeps, growth and weakest vector."""
+    def sweep(self, running: Flags) -> Swept:
+        """Sweep the interleaved block."""
         product, layout, backend = self.product, self.layout, self.batch.backend
         graphs, pitch, turns = len(self.batch), product.pitch, 2 * self.stages + 1
         pending = backend.empty((graphs, self.parts, layout.span * pitch), product.real)
@@ -123,16 +134,20 @@ class Relaxation:
                     tiles.sum_stage(stage, product.nodewise, pending)
                     take(layout.teams, 2 * stage + 1, 2 * stage + 3)
             take(layout.teams, turns if tiles else 1, turns + 1)
-        sweeps, growth, weakest = last.T[[steering.SWEEPS, steering.GROWTH, steering.WEAKEST]]
-        return sweeps.astype(np.int64), growth.astype(float), weakest
+        fields = [steering.SWEEPS, steering.GROWTH, steering.WEAKEST, steering.LEVEL]
+        count, growth, weakest, level = last.T[fields].astype(float)
+        # Degrees scatter about their mean as much as the noise's edge is below the leading value.
+        scatter = 2 * np.sqrt(self.smooth / self.leading_gain * NOISE_SQUARES)
+        by_degree = level * self.batch.volumes / scatter / np.maximum(growth, 1)
+        return Swept(count.astype(np.int64), growth, weakest, by_degree)
 
-    def hand_over(self, basis: Basis, sweeps: Ints, growth: Floats, weakest: Floats) -> None:
+    def hand_over(self, basis: Basis, swept: Swept) -> None:
         """Write the block to the basis's work, but for graphs of infinite growth.
 
         The weakest vector, which the others can best spare, gets back as much of S d as the sweeps
         would have given it, up to a share of their length.
         """
-        product, batch = self.product, self.batch
+        product, batch, (sweeps, growth, weakest, _) = self.product, self.batch, swept
         lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, LEADING)
         factors = np.transpose([1 / growth, UNIT * lifted / np.sqrt(self.smooth), weakest])
         batch.backend.launch(

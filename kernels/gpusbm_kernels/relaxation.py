@@ -5,6 +5,8 @@ out and then copied in. So later stages read what earlier ones wrote, and no val
 it is written.
 """
 
+from numpy import sqrt
+
 from gpusbm_kernels.draws import GOLDEN, mix
 from gpusbm_kernels.product import (
     HAS_DIAGONAL,
@@ -19,6 +21,7 @@ from gpusbm_kernels.steering import (
     DENSITY,
     ECHO,
     ECHO_RISE,
+    LEVEL,
     MIDDLE,
     RUNNING,
     SHIFT,
@@ -33,6 +36,7 @@ from gpusbm_kernels.team import (
     REAL,
     Array,
     Number,
+    float64,
     int64,
     lane,
     load,
@@ -85,8 +89,12 @@ def add_up(partials: Array, density: Number, team: Number, teams: Number, sums: 
 
 
 def take_squares(sums: Array, rule: Array) -> Number:
-    """The sum of the block's squares, which then starts again from 0. It notes the weakest."""
+    """The sum of the block's squares, which then starts again from 0.
+
+    The rule gets the `WEAKEST` vector and the `LEVEL`.
+    """
     squares = 0.0
+    levels = 0.0
     least = sums[PITCH]
     for member in range(PITCH):
         own = sums[PITCH + member]
@@ -94,7 +102,9 @@ def take_squares(sums: Array, rule: Array) -> Number:
             least = own
             rule[WEAKEST] = REAL(member)
         squares += own
+        levels += float64(sums[member]) * float64(sums[member])
         sums[PITCH + member] = REAL(0)
+    rule[LEVEL] = REAL(sqrt(levels))
     return squares
 
 

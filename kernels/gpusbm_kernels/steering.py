@@ -19,7 +19,7 @@ RUNNING = 6
 GROWTH = 7  # of the block's length
 NOISE = 8  # the share of its variance that is left
 AIM = 9  # how many times as fast as the noise's the walks of the eigenvalue aimed at grow
-# `steer` works out the rest.
+# The sweeps work out the rest.
 SWEEPS = 10
 SIGNAL = 11  # the part of the growth that is not noise
 SHIFT = 12  # that eigenvalue, from the middle of the noise
@@ -27,7 +27,8 @@ STEP = 13  # the over-relaxation divided by the shift, with the sign of A
 ECHO = 14  # the share of a row's own value that comes back from its neighbours, in the first stage
 ECHO_RISE = 15  # and what each stage adds to that
 WEAKEST = 16  # the block's shortest vector
-FIELDS = 17
+LEVEL = 17  # the length of dᵀz over the volume
+FIELDS = 18
 
 SHOWN = 2.0  # a growth that noise alone does not reach
 HIGHEST_GAIN = 8.0  # a signal that seems to have grown more was too faint to be measured
