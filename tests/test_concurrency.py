@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from gpusbm import cluster, sample
+from gpusbm.backends.cpu import CpuBackend
 from gpusbm.backends.crew import Crew
 from tests.support import host, sparse_model
 
@@ -79,3 +80,26 @@ def test_a_launch_that_raises_leaves_the_helpers_usable():
         crew.run(visit, 9, 3, visits, set(), None)
     crew.run(visit, 9, 3, visits, set(), threading.Lock())
     assert (visits == 1).all()
+
+
+def mix_parts(graph, part, turn, next_turn, tables):
+    """A kernel whose every turn reads what all parts wrote in the turn before."""
+    source, target = tables[turn & 1, graph], tables[next_turn & 1, graph]
+    summed = turn
+    for other in range(source.shape[0]):
+        summed += source[other] * (1 + (other + part) % 7)
+    target[part] = summed % 1_000_003
+
+
+mix_parts.__module__ = "gpusbm_tests"  # the compilers take only the library's functions
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_a_turn_begins_only_when_the_last_has_ended(threads, monkeypatch):
+    monkeypatch.setattr("gpusbm.backends.crew.THREAD_SECONDS", 1e-12)
+    tables = np.random.default_rng(0).integers(1000, size=(2, 3, 200))
+    factors, expected = 1 + np.add.outer(np.arange(200), np.arange(200)) % 7, tables[0].copy()
+    for turn in range(100):
+        expected = (expected @ factors + turn) % 1_000_003
+    CpuBackend(threads).launch_turns(mix_parts, 3, 200, range(100), tables)
+    assert np.array_equal(tables[0], expected)

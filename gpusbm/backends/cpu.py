@@ -8,18 +8,17 @@ import weakref
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpusbm.backends import blas, limits, stopwatch
 from gpusbm.backends.base import Array, Backend, Kernel
-from gpusbm.backends.crew import counter, crews, pool, watch
+from gpusbm.backends.crew import UNSHARED, counter, crews, pool, watch
 from gpusbm.backends.layouts import CpuLayouts
 from gpusbm_kernels.compilers.cpu import Compiled, compile_kernel, run_turns
 from gpusbm_kernels.compilers.simd import has_half_precision
 
 SHARED_BYTES = 8 << 20  # fewer are sorted by one thread
 CACHE_LINE = 64
-ALIGNED_BYTES = 1 << 16  # a smaller array is not worth the steps
+ALIGNED_BYTES = 1 << 18  # a smaller array is not worth the steps
 KEPT_BYTES = range(30 << 20, 128 << 20)  # the allocator keeps smaller blocks itself
 
 log = logging.getLogger("gpusbm")
@@ -75,14 +74,17 @@ class CpuBackend(Backend):
             room = self.rooms.lend(size + CACHE_LINE)
         return np.ndarray(shape, dtype, room, -room.ctypes.data % CACHE_LINE)
 
-    def download(self, array: Array) -> NDArray[Any]:
-        return np.asarray(array)
+    # NumPy's own, since a small graph makes a hundred such calls.
+    zeros = staticmethod(np.zeros)  # type: ignore[assignment]
+    download = staticmethod(np.asarray)  # type: ignore[assignment]
 
     def launch(
         self, kernel: Kernel, graphs: int, parts: int, *arguments: Any, **constants: Any
     ) -> None:
-        items = graphs * parts
-        self.share_out(compile_kernel(kernel, **constants), items, items, parts, *arguments)
+        run, items = compile_kernel(kernel, **constants), graphs * parts
+        if (items == 1 or self.workers == 1) and run.dispatcher.overloads:  # as most launches are
+            return run(UNSHARED, items, 0, parts, *arguments)
+        self.share_out(run, items, items, parts, *arguments)
 
     def launch_turns(
         self, kernel: Kernel, graphs: int, parts: int, turns: range, *given: Any, **constants: Any

@@ -33,6 +33,9 @@ def counter() -> Array:
     return np.zeros(1, np.int64)
 
 
+UNSHARED = counter()  # for pieces of 0, which leave it as it is
+
+
 @Compiled
 def watch(watched: Array, least: int, raised: Array, by: int, glances: int) -> None:
     """Raise one counter, and wait a short while for another to reach `least`."""
@@ -81,12 +84,12 @@ class Crew:
     def run(self, kernel: Compiled, items: int, most: int, *arguments: Any) -> None:
         """Do the items on as many threads, up to `most`, as the kernel's last pace calls for."""
         pace = self.paces.get(like := (kernel, int(items).bit_length()), 1.0)
-        threads = min(int(math.sqrt(items * pace / THREAD_SECONDS)), most)
-        if threads <= 1:
+        if items * pace < 4 * THREAD_SECONDS:
             started = time.perf_counter()
             kernel(counter(), items, items, *arguments)
             self.paces[like] = (time.perf_counter() - started) / items
             return
+        threads = min(int(math.sqrt(items * pace / THREAD_SECONDS)), most)
         # A short launch is cut once for each thread, so rows stay in the cache that had them last.
         pieces = min(max(int(items * pace / threads / PIECE_SECONDS), 1), PIECES_PER_THREAD)
         piece = -(-items // (threads * pieces))

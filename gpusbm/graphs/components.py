@@ -1,6 +1,7 @@
 """The connected components of a batch, and which of them are large enough to be clusters."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -33,13 +34,17 @@ class Components:
 
     batch: Batch
     roots: Array  # int32: the lowest node of each node's component; padding is its own root
-    sizes: Array  # at a root, the nodes of its component; 0 elsewhere and on padding
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
-        xp, roots = batch.backend.xp, lowest_connected(batch)
+        return cls(batch, lowest_connected(batch))
+
+    @cached_property
+    def sizes(self) -> Array:
+        """At a root, the nodes of its component; 0 elsewhere and on padding."""
+        batch, xp, roots = self.batch, self.batch.backend.xp, self.roots
         sizes = xp.bincount(places(batch, roots).ravel(), minlength=roots.size).reshape(roots.shape)
-        return cls(batch, roots, sizes * (xp.arange(batch.stride) < batch.spans[:, 1:]))
+        return sizes * (xp.arange(batch.stride) < batch.spans[:, 1:])
 
     def of_real_size(self, k: int) -> Array:
         """Whether each node is the root of a component that could be one of k clusters."""
@@ -47,6 +52,9 @@ class Components:
 
     def count(self, k: int) -> Ints:
         """How many components of real size each graph has."""
+        reached = int((self.roots == 0).sum())
+        if reached == self.batch.nodes.sum():  # from node 0, so every graph is connected
+            return np.ones(len(self.batch), np.int64)
         return self.batch.backend.download(self.of_real_size(k).sum(axis=1))
 
     def solid(self, k: int) -> Array:

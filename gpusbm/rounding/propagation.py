@@ -70,35 +70,42 @@ def propagate(
     active, last, least = chosen.copy(), np.zeros(graphs), np.full(graphs, np.inf)
     (stalled, damping, signal), fits = np.zeros((3, graphs)), [blocks] * 3
     fading, drifting = np.zeros((2, graphs), bool)
+
+    def model_of(fit: Blocks) -> Parameters:
+        return beliefs.with_priors(Parameters.of(Fit(fit, degrees, corrected)))
+
     while active.any() and beliefs.sweeps < limits.sweeps:
         edges, totals = beliefs.sweep(model, ~active, damping)
         means = totals.sum(axis=2).T / nodes
-        change, doubt = means[CHANGE], means[DOUBT]
+        change, doubt = means[CHANGE] / (1 - damping), means[DOUBT]
+        # After a change, those that fall geometrically add up to change · ratio/(1 − ratio).
+        ratio = np.minimum(change / (last + TINY), SLOWEST)
+        moving = change * ratio / (1 - ratio) > limits.tolerance * (doubt + 1e-6)
         # The first sweep knows no messages, so it tells neither the model nor the pace.
         if learnt := known is None and beliefs.sweeps > 1:
+            faint = is_near_prior(doubt, totals[:, SIZE])
+            active &= moving | faint | fading  # the others have no use for another fit
+        if learnt := learnt and bool(active.any()):
             edges = fitting(edges, totals[:, VOLUME])
             blocks = blocks.updated(Blocks(edges, totals[:, SIZE], totals[:, SQUARES]), active)
             if corrected.any():
-                corrected = corrected & (blocks.overdispersion(degrees) > PLAIN)
+                corrected = corrected & (~active | (blocks.overdispersion(degrees) > PLAIN))
             if (by_degree := ~corrected).any():
                 by_degree &= degrees_differ(blocks.sizes, blocks.volumes, degrees)
             ahead, drifting = carried_on(fits := [*fits[1:], blocks], by_degree)
-            before, signal = signal, faint_signal(blocks, degrees, by_degree, doubt)
+            before, signal = signal, faint_signal(blocks, degrees, faint & ~by_degree)
             faded |= active & (signal < 0)
             fading = signal < FORESIGHT * (before - signal)
-        # After a change, those that fall geometrically add up to change · ratio/(1 − ratio).
-        change = change / (1 - damping)
-        ratio = np.minimum(change / (last + TINY), SLOWEST)
-        to_come = change * ratio / (1 - ratio)
-        active &= ~faded & (fading | (to_come > limits.tolerance * (doubt + 1e-6)))
-        if not active.any() and batch.fitted is None:
+        active &= ~faded & (fading | moving)
+        if not active.any():
             break
         if learnt:
-            model = beliefs.with_priors(Parameters.of(Fit(ahead, degrees, corrected)))
+            model = model_of(ahead)
         stalled = np.where(drifting | (change < least), 0, stalled + 1)
         damping[stalled >= PATIENCE] = DAMPING
         last, least = change * (beliefs.sweeps > 1), np.minimum(least, change)
     if batch.fitted is not None:
+        model = model if known else model_of(blocks)
         beliefs.sweep(model, ~chosen, 0 * damping, probes=True)
     if known is None:
         discount(batch.backend, probabilities, blocks, np.where(chosen, doubt, 0), faded)
@@ -169,9 +176,12 @@ def degrees_differ(sizes: Floats, volumes: Floats, degrees: Degrees) -> Flags:
     return np.asarray(between > 3 * np.sqrt(2 / nodes) * volume * degrees.dispersion)
 
 
-def faint_signal(blocks: Blocks, degrees: Degrees, by_degree: Flags, doubt: Floats) -> Floats:
-    """The strongest of the `signals`, if beliefs are near the prior and degrees tell nothing."""
-    faint = doubt > NEAR_PRIOR * (1 - total(blocks.sizes**2) / total(blocks.sizes) ** 2)
-    if not (faint := faint & ~by_degree).any():
+def is_near_prior(doubt: Floats, sizes: Floats) -> Flags:
+    return np.asarray(doubt > NEAR_PRIOR * (1 - total(sizes**2) / total(sizes) ** 2))
+
+
+def faint_signal(blocks: Blocks, degrees: Degrees, faint: Flags) -> Floats:
+    """The strongest of the `signals`, where beliefs are near the prior and degrees tell nothing."""
+    if not faint.any():
         return np.full(len(faint), STRONG)
     return np.where(faint, signals(blocks, degrees)[:, -1], STRONG)

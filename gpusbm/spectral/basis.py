@@ -44,27 +44,25 @@ class BasisShape:
         return noise * 4.0 ** max(passes - STRICT_PASSES, 0)
 
 
-@dataclass(frozen=True, eq=False)
 class Progress:
     """The host's copy of the table that `gpusbm_kernels.progress` describes."""
 
-    table: NDArray[np.int32]
-
-    @property
-    def states(self) -> NDArray[np.int32]:
-        return self.table[fields.STATE, :]
-
-    @property
-    def steps(self) -> NDArray[np.int32]:
-        return self.table[fields.STEPS, :]
+    def __init__(self, table: NDArray[np.int32]) -> None:
+        self.states: NDArray[np.int32] = table[fields.STATE]
+        self.steps: NDArray[np.int32] = table[fields.STEPS]
+        self.next_solves: NDArray[np.int32] = table[fields.NEXT_SOLVE]
 
     @property
     def running(self) -> NDArray[np.bool_]:
         return self.states < fields.CONVERGED
 
+    @property
+    def any_running(self) -> bool:
+        return bool(min(self.states.tolist()) < fields.CONVERGED)
+
     def due(self, step: int) -> NDArray[np.bool_]:
         """The graphs whose Ritz pairs are to be worked out at a step."""
-        return self.running & (self.table[fields.NEXT_SOLVE, :] <= step)
+        return self.running & (self.next_solves <= step)
 
 
 class Basis:
@@ -166,7 +164,7 @@ class Basis:
             self.extend(overlaps)
             self.plan(overlaps, passes)
             after_pass()
-            if (self.refresh().states != fields.ORTHOGONALISING).all():
+            if fields.ORTHOGONALISING not in self.refresh().states.tolist():
                 return
 
     def extend(self, overlaps: Array) -> None:

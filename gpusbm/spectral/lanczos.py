@@ -178,7 +178,7 @@ class Solve:
                 basis.start(noise=True)
             pairs.limit_angles(self.angles)
             iterate(product, basis, pairs, steps.stop)
-            if basis.step < most and basis.progress.running.any():
+            if basis.step < most and basis.progress.any_running:
                 self.set_slow_aside(basis, pairs)
                 iterate(product, basis, pairs, most)
         del product, relaxation
@@ -262,7 +262,7 @@ class Solve:
 def iterate(product: Product | Polynomial, basis: Basis, pairs: RitzPairs, last: int) -> None:
     """Add a block to every running graph's basis, until none is running or the last step."""
     pairs.stop_at(last)
-    while basis.step < last and basis.progress.running.any():
+    while basis.step < last and basis.progress.any_running:
         if basis.full:
             basis.restart(pairs.rotation)
         basis.advance(product, after_pass=pairs.solve)

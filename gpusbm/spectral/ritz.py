@@ -69,7 +69,7 @@ class RitzPairs:
         """Let some graphs converge from a step before the least, if none has been taken yet."""
         basis, upload = self.basis, self.basis.backend.upload
         self.rule[:, kernels.MIN_STEPS] = upload(np.where(chosen, step, self.least_steps))
-        solves = basis.progress.table[NEXT_SOLVE]
+        solves = basis.progress.next_solves
         basis.table[NEXT_SOLVE] = upload(np.minimum(solves, step, out=solves, where=chosen))
 
     def limit_angles(self, angles: NDArray[np.float64]) -> None:

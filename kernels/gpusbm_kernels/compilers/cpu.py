@@ -67,12 +67,12 @@ ALONE = {
 
 def run_items(taken: Any, stop: int, piece: int, parts: int, *arguments: Any) -> None:
     parts = max(parts, 1)  # or LLVM would compile the whole kernel again, for a division by zero
-    start, size = fetch_add(taken, piece), piece
+    start, size = (fetch_add(taken, piece), piece) if piece else (0, stop)
     while start < stop:
         for item in range(start, min(start + size, stop)):
             body(item // parts, item % parts, *arguments)
         size = max(stop - fetch(taken), 0) * piece // stop + 1
-        start = fetch_add(taken, size)
+        start = fetch_add(taken, size) if piece else stop
 
 
 def run_turns(
@@ -138,7 +138,8 @@ def compile_kernel(kernel: Function, run: Function = run_items, /, **constants: 
     """A function ``(taken, stop, piece, parts, *arguments)`` that does the items up to `stop`.
 
     It takes a `piece` of them at a time from ``taken[0]`` on, so threads that share that array
-    share the work. Later pieces shrink with what is left, so that the threads end together.
+    share the work. Later pieces shrink with what is left, so that the threads end together. A
+    piece of 0 is all of them.
     """
     pack = min(constants.get("PITCH", WIDEST_PACK), WIDEST_PACK)
     names = {"body": kernel, "PACK": pack, **ALONE, **constants}
