@@ -83,7 +83,7 @@ def propagate(
         moving = change * ratio / (1 - ratio) > limits.tolerance * (doubt + 1e-6)
         # The first sweep knows no messages, so it tells neither the model nor the pace.
         if learnt := known is None and beliefs.sweeps > 1:
-            faint = is_near_prior(doubt, totals[:, SIZE])
+            faint = doubt > NEAR_PRIOR * (1 - total(totals[:, SIZE] ** 2) / nodes**2)
             active &= moving | faint | fading  # the others have no use for another fit
         if learnt := learnt and bool(active.any()):
             edges = fitting(edges, totals[:, VOLUME])
@@ -174,10 +174,6 @@ def degrees_differ(sizes: Floats, volumes: Floats, degrees: Degrees) -> Flags:
     nodes, volume = total(sizes) + TINY, total(volumes)
     between = total(volumes**2 / (sizes + TINY)) - volume**2 / nodes
     return np.asarray(between > 3 * np.sqrt(2 / nodes) * volume * degrees.dispersion)
-
-
-def is_near_prior(doubt: Floats, sizes: Floats) -> Flags:
-    return np.asarray(doubt > NEAR_PRIOR * (1 - total(sizes**2) / total(sizes) ** 2))
 
 
 def faint_signal(blocks: Blocks, degrees: Degrees, faint: Flags) -> Floats:

@@ -170,10 +170,10 @@ class Solve:
                 self.angles[:] = LEANING * self.solver.tol
             elif relaxation:
                 swept = relaxation.lift_outliers(basis)
-                self.products += swept.count
+                self.products += swept.sweeps
                 leaning = np.where(swept.by_degree > BY_DEGREE, LEANING_BY_DEGREE, LEANING)
-                np.copyto(self.angles, leaning * self.solver.tol, where=swept.count > 0)
-                pairs.allow_from(LEAST_SWEPT, swept.count > 0)
+                np.copyto(self.angles, leaning * self.solver.tol, where=swept.sweeps > 0)
+                pairs.allow_from(LEAST_SWEPT, swept.sweeps > 0)
             else:
                 basis.start(noise=True)
             pairs.limit_angles(self.angles)

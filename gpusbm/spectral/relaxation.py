@@ -34,7 +34,7 @@ LEADING = 0.15
 class Swept(NamedTuple):
     """What the sweeps did to each graph's block."""
 
-    count: Ints
+    sweeps: Ints
     growth: Floats  # of its length
     weakest: Floats  # the number of its shortest vector
     by_degree: Floats  # about its correlation with the degrees
