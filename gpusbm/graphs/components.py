@@ -30,7 +30,7 @@ def real_size(batch: Batch, k: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """Both arrays are (graphs, stride), on the device."""
+    """Its arrays are (graphs, stride), on the device."""
 
     batch: Batch
     roots: Array  # int32: the lowest node of each node's component; padding is its own root

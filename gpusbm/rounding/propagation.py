@@ -54,8 +54,8 @@ def propagate(
 ) -> Marginals:
     """Sweep the chosen graphs until they settle. The others keep their start.
 
-    The `probabilities` to start from are overwritten. Unless the model is known, each sweep fits it
-    anew to the beliefs.
+    The `probabilities` to start from are overwritten. Unless the model is known, it is fitted
+    anew to the beliefs while they move.
     """
     graphs, degrees, blocks = len(batch), start.degrees, start.blocks
     corrected = start.fit.corrected
@@ -84,7 +84,8 @@ def propagate(
         # The first sweep knows no messages, so it tells neither the model nor the pace.
         if learnt := known is None and beliefs.sweeps > 1:
             faint = doubt > NEAR_PRIOR * (1 - total(totals[:, SIZE] ** 2) / nodes**2)
-            active &= moving | faint | fading  # the others have no use for another fit
+            if beliefs.sweeps > 2:  # it has had one fit, and settled beliefs need no other
+                active &= moving | faint | fading
         if learnt := learnt and bool(active.any()):
             edges = fitting(edges, totals[:, VOLUME])
             blocks = blocks.updated(Blocks(edges, totals[:, SIZE], totals[:, SQUARES]), active)

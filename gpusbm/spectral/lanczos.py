@@ -173,7 +173,7 @@ class Solve:
                 self.products += swept.sweeps
                 leaning = np.where(swept.by_degree > BY_DEGREE, LEANING_BY_DEGREE, LEANING)
                 np.copyto(self.angles, leaning * self.solver.tol, where=swept.sweeps > 0)
-                pairs.allow_from(LEAST_SWEPT, swept.sweeps > 0)
+                pairs.allow_from(LEAST_SWEPT, np.isfinite(swept.growth))
             else:
                 basis.start(noise=True)
             pairs.limit_angles(self.angles)

@@ -35,7 +35,7 @@ class Swept(NamedTuple):
     """What the sweeps did to each graph's block."""
 
     sweeps: Ints
-    growth: Floats  # of its length
+    growth: Floats  # of its length; infinite once it has been thrown away
     weakest: Floats  # the number of its shortest vector
     by_degree: Floats  # about its correlation with the degrees
 
@@ -99,7 +99,8 @@ class Relaxation:
         self.product.interleave(self.batch.backend.upload(~chosen, np.int32), basis.vectors, 0)
         swept = self.sweep(chosen)
         chosen &= (swept.growth > 0) & (swept.growth < steering.DROWNED)
-        self.hand_over(basis, swept._replace(growth=np.where(chosen, swept.growth, np.inf)))
+        swept = swept._replace(growth=np.where(chosen, swept.growth, np.inf))
+        self.hand_over(basis, swept)
         basis.start()
         return swept
 
@@ -138,7 +139,7 @@ class Relaxation:
         count, growth, weakest, level = last.T[fields].astype(float)
         # Degrees scatter about their mean as much as the noise's edge is below the leading value.
         scatter = 2 * np.sqrt(self.smooth / self.leading_gain * NOISE_SQUARES)
-        by_degree = level * self.batch.volumes / scatter / np.maximum(growth, 1)
+        by_degree = level * self.batch.volumes / scatter / growth.clip(1, steering.DROWNED)
         return Swept(count.astype(np.int64), growth, weakest, by_degree)
 
     def hand_over(self, basis: Basis, swept: Swept) -> None:

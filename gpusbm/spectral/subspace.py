@@ -25,7 +25,7 @@ MOST_GROWTH = 15  # the logarithm of what a round may lift the top by: single pr
 LEAST_PIVOT = 1e-6  # a block that was nearer to dependent is not yet orthonormal
 NEAR_FLOOR = 4  # times the residual that single precision can be trusted to reach
 CACHED_BYTES = 3 << 20
-INTERRUPTIBLE = 32  # steps in one launch, during which Ctrl-C must wait
+INTERRUPTIBLE = 32  # steps in one launch on several chunks, for which Ctrl-C must wait
 
 
 class Walk(NamedTuple):
