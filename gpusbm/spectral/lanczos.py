@@ -211,7 +211,8 @@ class Solve:
             damped = self.damped(self.found)
             # Near its interval, the polynomial widens gaps and residuals alike by about this much.
             share = np.clip(abs(self.found[VALUE, :, -1]) / damped.radii, SMALLEST, 1)
-        tol, widened = self.solver.tol, share * damped.degrees**2 / 3
+        margins = np.where(self.angles > 0, 2, 3)  # a limit on the angle asks for more already
+        tol, widened = self.solver.tol, share * damped.degrees**2 / margins
         left = self.solver.max_iter - PATIENCE
         ends = self.products + left
         for degree in set(damped.degrees[slow].tolist()):
