@@ -139,7 +139,7 @@ def compile_kernel(kernel: Function, run: Function = run_items, /, **constants: 
 
     It takes a `piece` of them at a time from ``taken[0]`` on, so threads that share that array
     share the work. Later pieces shrink with what is left, so that the threads end together. A
-    piece of 0 is all of them.
+    piece of 0 is all of them. `run_turns` takes one at a time, and four more arguments.
     """
     pack = min(constants.get("PITCH", WIDEST_PACK), WIDEST_PACK)
     names = {"body": kernel, "PACK": pack, **ALONE, **constants}
