@@ -211,6 +211,7 @@ print(json.dumps(["cupy" in sys.modules, os.environ.get("CUPY_CACHE_IN_MEMORY")]
 
 
 def test_a_kept_block_is_lent_again_only_once_its_last_view_has_gone(monkeypatch):
+    monkeypatch.setattr(cpu, "ALIGNED_BYTES", 1 << 16)  # no smaller block is kept
     monkeypatch.setattr(cpu, "KEPT_BYTES", range(1 << 16, 1 << 20))
     backend = cpu.CpuBackend().for_like_batches()
     view = backend.empty((100, 300), np.float32)[3:].view(np.int32)
