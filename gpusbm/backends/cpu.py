@@ -106,7 +106,7 @@ class CpuBackend(Backend):
         if at_once > 1 and self.workers > 1:
             crews.own.run(run, items, min(self.workers, at_once), *arguments)
         else:
-            run(counter(), items, items, *arguments)
+            run(counter(), items, items, *arguments)  # turns take their tickets even alone
 
     def eigh(self, matrix: Array) -> tuple[Array, Array]:
         with blas.one_thread():

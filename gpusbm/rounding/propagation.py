@@ -86,7 +86,8 @@ def propagate(
             faint = doubt > NEAR_PRIOR * (1 - total(totals[:, SIZE] ** 2) / nodes**2)
             if beliefs.sweeps > 2:  # it has had one fit, and settled beliefs need no other
                 active &= moving | faint | fading
-        if learnt := learnt and bool(active.any()):
+            if not active.any():
+                break
             edges = fitting(edges, totals[:, VOLUME])
             blocks = blocks.updated(Blocks(edges, totals[:, SIZE], totals[:, SQUARES]), active)
             if corrected.any():
