@@ -38,6 +38,7 @@ SINGLE_TOL = 1e-4  # the tightest tolerance that single precision is trusted wit
 HALF_NODES = 1 << 17  # from this size class, vectors outgrow the caches and half precision pays
 PATIENCE = 12  # steps, after which the Ritz values tell how many more are to come
 SLOW_STEPS = 8  # so many, by a count that is hopeful
+ROOMY_WIDTH = 12  # with a wider block, a longer basis costs a slow solve as much as it saves
 # Any start that is better than noise leans towards the truth, so what is left of its error would
 # flatter the rate. That is held to so many times the tolerance.
 LEANING = 5
@@ -80,15 +81,19 @@ class Spectrum:
 
 
 def choose_shape(
-    backend: Backend, size_class: int, k: int, tol: float, rough: bool, narrow: bool = False
-) -> BasisShape:
+    backend: Backend, size_class: int, k: int, tol: float, rough: bool,
+    narrow: bool = False, slow: bool = False,
+) -> BasisShape:  # fmt: skip
     """The basis for k eigenpairs. A `narrow` block has k − 1 vectors, for an odd k."""
     pairs = k + k % 2  # the kernels take vectors two at a time
     width = pairs - 2 if narrow else pairs
     # A third more than the wanted pairs survive a restart, which widens the gap that counts.
     keep = max(pairs + 2 * -(-pairs // 6), pitch_of(width))
     # Each vector more saves products, but is read at every later step.
-    capacity = keep + width * max(3, 12 // width)
+    steps = max(3, 12 // width)
+    if slow and 2 < width <= ROOMY_WIDTH:  # restarts at every third step would double its products
+        keep, steps = keep + 4, 6
+    capacity = keep + width * steps
     if size_class // 2 < capacity + width:  # never restart a basis that may span the whole graph
         capacity = max(-(-size_class // width) * width, keep)
     real = np.float32 if tol >= SINGLE_TOL else np.float64
@@ -98,7 +103,7 @@ def choose_shape(
 
 def solver_bytes(backend: Backend, nodes: int, k: int, tol: float, rough: bool = True) -> int:
     """The memory that one graph's solve takes."""
-    shape = choose_shape(backend, size_class(nodes), k, tol, rough)
+    shape = choose_shape(backend, size_class(nodes), k, tol, rough, slow=True)
     vectors, stride = shape.capacity + shape.width, padded(nodes)
     chunks = backend.layouts.dense(size_class(nodes), shape.width, shape.stored).chunks(stride)
     stored = (vectors + pitch_of(shape.width)) * np.dtype(shape.stored).itemsize
@@ -160,7 +165,7 @@ class Solve:
             return
         least, most = LEAST_STEPS if start is None else LEAST_WARM, self.solver.max_iter
         steps = range(least, PATIENCE if most >= 8 * PATIENCE else most)
-        product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow)
+        product, basis, pairs = self.prepare(wanted, self.solver.tol, steps, narrow=narrow)
         # Sweeps lift one end of the spectrum, and hide the other.
         may_sweep = start is None and self.rough and not self.by_magnitude
         relaxation = relaxation_for(product, wanted) if may_sweep else None
@@ -229,7 +234,7 @@ class Solve:
     ) -> None:
         if not wanted.any():
             return
-        product, basis, pairs = self.prepare(wanted, tol, steps)
+        product, basis, pairs = self.prepare(wanted, tol, steps, slow=degree > 1)
         basis.start_from(self.vectors)
         pairs.limit_angles(self.angles * (degree > 1))
         with product.adjacency.tiled():
@@ -244,10 +249,10 @@ class Solve:
         self.runner_up[better] = bounds[better]
 
     def prepare(
-        self, wanted: Flags, tol: Floats | float, steps: range, narrow: bool = False
+        self, wanted: Flags, tol: Floats | float, steps: range, **kind: bool
     ) -> tuple[Product, Basis, RitzPairs]:
         batch, k, solver = self.batch, self.k, self.solver
-        shape = choose_shape(batch.backend, batch.size_class, k, solver.tol, self.rough, narrow)
+        shape = choose_shape(batch.backend, batch.size_class, k, solver.tol, self.rough, **kind)
         basis = Basis(batch, shape, wanted, first_solves(batch, shape, steps), solver.seed)
         pairs = RitzPairs(basis, k, tol, steps, self.by_magnitude)
         return Product(self.operator, shape.width, shape.stored, shape.real), basis, pairs
