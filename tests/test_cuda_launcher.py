@@ -13,7 +13,7 @@ import pytest
 cupy = pytest.importorskip("cupy")  # the tests on a real GPU need no g++
 
 import gpusbm
-from gpusbm.backends import backend_for, why_no_gpu
+from gpusbm.backends import backend_for, gpu, why_no_gpu
 from gpusbm.backends.gpu import GpuBackend
 from gpusbm.inputs import libraries, placement
 from gpusbm_kernels.compilers import gpu as compiler
@@ -55,7 +55,7 @@ def modules(monkeypatch):
 def test_a_kernel_is_compiled_once_for_each_type_whatever_the_size(modules):
     for length, dtype in (4, "f4"), (9, "f4"), (4, "f8"), (2**32, "f4"), (5, "f8"):
         GpuBackend().launch(planted(put), 1, 1, unbacked(length, dtype), 7, 0.5, True)
-    shapes = [[arguments[3:5] for arguments in launches] for launches in modules]
+    shapes = [[tuple(given.view("i8")[3:5]) for (given,) in launches] for launches in modules]
     assert shapes == [[(1, 4), (1, 9), (1, 2**32)], [(1, 4), (1, 5)]]
 
 
@@ -91,13 +91,13 @@ def state(cuda):
 @pytest.fixture
 def launched(cuda, monkeypatch):
     """The stream and allocator of each launch."""
-    seen, launch = set(), GpuBackend.launch
+    seen, launcher = set(), gpu.launcher
 
-    def spy(*arguments, **constants):
+    def spy(*arguments):
         seen.add(state(cuda))
-        launch(*arguments, **constants)
+        return launcher(*arguments)
 
-    monkeypatch.setattr(GpuBackend, "launch", spy)
+    monkeypatch.setattr(gpu, "launcher", spy)
     return seen
 
 

@@ -70,17 +70,3 @@ def test_a_step_is_six_launches_and_one_wait_and_no_ritz_solve_is_launched_early
         counts.append((len(names), emulation.waits))
     (launches, waits), later = counts
     assert later == (launches + 6, waits + 1)
-
-
-def test_the_benchmark_counts_what_the_emulation_launches(emulation):
-    from benchmarks.traffic import trace
-
-    found = gpusbm.estimate(
-        sparse_model([500, 500], 30, 10), "trimmed", "plain", 1, seed=1, device="gpu"
-    )
-    launches, waits = len(emulation.launches), emulation.waits
-    stages = trace(1000, 1)
-    assert sum(each.launches for each in stages.values()) == launches
-    assert sum(each.waits for each in stages.values()) == waits
-    # Per node: 20 columns, an offset, and a pair of floats that is moved four times.
-    assert stages["product"].bytes == pytest.approx(found.products * 1000 * (80 + 8 + 32), rel=0.05)

@@ -46,12 +46,11 @@ class Backend(ABC):
         Arrays must be contiguous. `constants` replace the kernel's globals at compile time.
         """
 
+    @abstractmethod
     def launch_turns(
         self, kernel: Kernel, graphs: int, parts: int, turns: range, *given: Any, **constants: Any
     ) -> None:
         """Launch a kernel for each of the turns. Its first arguments are that turn and the next."""
-        for turn in turns:
-            self.launch(kernel, graphs, parts, turn, turn + turns.step, *given, **constants)
 
     def eigh(self, matrix: Array) -> tuple[Array, Array]:
         """The eigenvalues, and eigenvectors as columns, of a matrix given by its lower triangle."""

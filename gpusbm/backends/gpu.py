@@ -30,7 +30,7 @@ def device_count() -> int:
 
 
 def loaded(signature: Signature) -> Callable[..., None]:
-    started = time.perf_counter()
+    started, before = time.perf_counter(), stopwatch.now()
     try:
         run = load(signature)
     except OSError:  # the disk has filled since the cache was tried
@@ -38,7 +38,22 @@ def loaded(signature: Signature) -> Callable[..., None]:
         run = load(signature)
     if time.perf_counter() - started > COMPILING_SECONDS:
         log.info("Compiling kernels for the GPU; later runs will find them cached.")
+    stopwatch.set_back(before)
     return run
+
+
+def launcher(
+    kernel: Kernel, graphs: int, parts: int, arguments: tuple[Any, ...], constants: dict[str, Any]
+) -> Callable[..., None]:
+    """What makes a launch, with any numbers that it is given as the first arguments instead."""
+    lanes = constants.get("LANES", WARP)
+    teams = min(parts, WARPS_PER_BLOCK) if lanes == WARP else 1  # in a block
+    blocks = -(-parts // teams)
+    types, values = flatten(arguments)
+    run = loaded(Signature(kernel, tuple(constants.items()), types))
+    return lambda *first: run(
+        graphs * blocks, teams * lanes, (parts, blocks, *first, *values[len(first) :])
+    )
 
 
 class GpuBackend(Backend):
@@ -63,14 +78,14 @@ class GpuBackend(Backend):
     def launch(
         self, kernel: Kernel, graphs: int, parts: int, *arguments: Any, **constants: Any
     ) -> None:
-        lanes = constants.get("LANES", WARP)
-        teams = min(parts, WARPS_PER_BLOCK) if lanes == WARP else 1  # in a block
-        blocks = -(-parts // teams)
-        types, values = flatten(arguments)
-        before = stopwatch.now()
-        run = loaded(Signature(kernel, tuple(constants.items()), types))
-        stopwatch.set_back(before)
-        run((graphs * blocks,), (teams * lanes,), (int(parts), np.uint32(blocks), *values))
+        launcher(kernel, graphs, parts, arguments, constants)()
+
+    def launch_turns(
+        self, kernel: Kernel, graphs: int, parts: int, turns: range, *given: Any, **constants: Any
+    ) -> None:
+        run = launcher(kernel, graphs, parts, (0, 0, *given), constants)
+        for turn in turns:
+            run(turn, turn + turns.step)
 
     def free_memory(self) -> int:
         with self.current():
@@ -117,9 +132,11 @@ class GpuBackend(Backend):
     def synchronize(self) -> None:
         cupy.cuda.get_current_stream(self.index).synchronize()
 
-    def current(self) -> contextlib.AbstractContextManager[Any]:
-        device: contextlib.AbstractContextManager[Any] = cupy.cuda.Device(self.index)
-        return device
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        # Some of CuPy's own functions would lose a stream that was made current by ``use()``.
+        with cupy.cuda.Device(self.index), using(cupy.cuda.get_current_stream()):
+            yield
 
     def on_stream(self, handle: int) -> contextlib.AbstractContextManager[Any]:
         streams = cupy.cuda.Stream
@@ -166,4 +183,5 @@ def using(stream: Any) -> Iterator[None]:
         with stream:
             yield
     finally:
-        before.use()
+        if cupy.cuda.get_current_stream() is not before:
+            before.use()

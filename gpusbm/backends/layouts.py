@@ -59,6 +59,7 @@ class Sweeping:
 class Layouts(ABC):
     """One device's layouts. The fields are what can be tuned."""
 
+    lanes: ClassVar[int]  # in a team, unless a layout has more
     drawing: ClassVar[Drawing]
     stages: int = 16  # of a sweep: a power of two
     swept_nodes: int = 1 << 9  # below this size class, sweeps cost more than they save
@@ -127,6 +128,7 @@ class Layouts(ABC):
 
 @dataclass(frozen=True)
 class CpuLayouts(Layouts):
+    lanes = 1
     drawing = Drawing(lanes=1, sharers=1)
 
     near_vector_bytes: int = 256 << 10  # beside a smaller one, the processor streams columns best
@@ -183,6 +185,7 @@ class CpuLayouts(Layouts):
 class GpuLayouts(Layouts):
     """Chosen from an H100's published sizes: 132 SMs of 64 warps, and 50 MB of L2 in two halves."""
 
+    lanes = WARP
     drawing = Drawing(lanes=WARP, sharers=4 * WARP)
 
     stages: int = 8  # each takes two launches

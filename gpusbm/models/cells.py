@@ -34,9 +34,11 @@ def cells_of(model: SBM, most_sharers: int) -> Cells:
     (_, heights, _, blocks), count = stripes.T, len(stripes)
     sharers = min(math.ceil(count / CELLS_PER_LANE), most_sharers)
     # A lane takes the cells from the diagonal on whose numbers leave it one remainder.
-    per_row = np.zeros((count, -(-count // sharers) * sharers))
-    per_row[:, :count] = (model.probs[:, blocks] * heights)[blocks]
-    means = np.triu(per_row).reshape(count, -1, sharers).sum(axis=1) * heights[:, None]
+    per_row = np.zeros((model.k, (count // sharers + 2) * sharers))
+    per_row[:, :count] = model.probs[:, blocks] * heights
+    from_turn = per_row.reshape(model.k, -1, sharers)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    own, remainders = np.ogrid[:count, :sharers]
+    means = from_turn[blocks[own], -((remainders - own) // sharers), remainders] * heights[own]
     sizes = means + SPARE_DEVIATIONS * np.sqrt(means) + SPARE_POSITIONS
     rooms = np.append(0, sizes.astype(np.int64).cumsum())
     return Cells(stripes, mean_gaps(model.probs), sharers, rooms, position_type(heights))

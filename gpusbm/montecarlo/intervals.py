@@ -1,5 +1,7 @@
 """95% intervals that hold from many errors in every trial down to none in the whole run."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ type Sums = dict[str, int]  # over trials, and exact, so that they add in any or
 
 def moments(name: str, counts: NDArray[np.int64]) -> Sums:
     values = counts.tolist()  # Python's integers, as a sum of squares can pass 2⁶³
-    return {name: sum(values), f"{name}_squared": sum(value * value for value in values)}
+    return {name: sum(values), f"{name}_squared": int(math.sumprod(values, values))}
 
 
 def scatter(sums: Sums, name: str, trials: int) -> int:

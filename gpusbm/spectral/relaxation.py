@@ -111,7 +111,7 @@ class Relaxation:
         pending = backend.empty((graphs, self.parts, layout.span * pitch), product.real)
         fresh = backend.empty(pending.shape, product.stored)
         partials = backend.empty((graphs, self.parts, 2 * pitch), product.real)
-        sums = backend.zeros((graphs, 2 * pitch), product.real)
+        sums = backend.zeros((graphs, backend.layouts.lanes, 2 * pitch), product.real)
         rows = backend.layouts.scattered_product(self.batch.size_class, pitch, product.stored)
         rows |= product.adjacency.short_rows
         if tiles := product.adjacency.tiles:

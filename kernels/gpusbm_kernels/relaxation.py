@@ -78,14 +78,16 @@ def step_of(scale: Array, diagonal: Array, rule: Array, graph: Number, row: Numb
 
 
 def add_up(partials: Array, density: Number, team: Number, teams: Number, sums: Array) -> None:
-    """Add a stage's partials to the sums, which the teams share out."""
-    for entry in range(team, 2 * PITCH, teams):
+    """Add a stage's partials to the sums. A long list would be slow, so each lane has a share."""
+    for item in range(team, LANES * 2 * PITCH, teams):
+        share = item // (2 * PITCH)
+        entry = item - share * 2 * PITCH
         summed = 0.0
-        for part in range(lane(), partials.shape[0], LANES):
+        for part in range(share * LANES + lane(), partials.shape[0], LANES * LANES):
             summed += partials[part, entry]
         summed = team_sum(summed) * (density if entry < PITCH else REAL(1))
         if lane() == 0:
-            sums[entry] += REAL(summed)
+            sums[share, entry] += REAL(summed)
 
 
 def take_squares(sums: Array, rule: Array) -> Number:
@@ -95,16 +97,20 @@ def take_squares(sums: Array, rule: Array) -> Number:
     """
     squares = 0.0
     levels = 0.0
-    least = sums[PITCH]
+    least = REAL(0)
+    weakest = int64(0)
     for member in range(PITCH):
-        own = sums[PITCH + member]
-        if own > 0 and own <= least:  # those beyond the width are zero
+        own = team_sum(sums[lane(), PITCH + member])
+        if member == 0 or (own > 0 and own <= least):  # those beyond the width are zero
             least = own
-            rule[WEAKEST] = REAL(member)
+            weakest = member
         squares += own
-        levels += float64(sums[member]) * float64(sums[member])
-        sums[PITCH + member] = REAL(0)
-    rule[LEVEL] = REAL(sqrt(levels))
+        level = float64(team_sum(sums[lane(), member]))
+        levels += level * level
+        sums[lane(), PITCH + member] = REAL(0)
+    if lane() == 0:
+        rule[WEAKEST] = REAL(weakest)
+        rule[LEVEL] = REAL(sqrt(levels))
     return squares
 
 
@@ -116,7 +122,10 @@ def relax(
     """Turn a run of A z into the `fresh` z, and give its share of the change in the sums."""
     echo = spread(rule[graph, ECHO] + REAL(stage) * rule[graph, ECHO_RISE])
     for member in range((lane() & (VALUE_LANES - 1)) * PACK, PITCH, VALUE_LANES * PACK):
-        level = load(sums, member)
+        level = spread(0)
+        for share in range(lane() // VALUE_LANES, LANES, LANES // VALUE_LANES):
+            level = level + load(sums[share], member)
+        level = sum_lanes(level, VALUE_LANES, LANES)
         change = spread(0)
         square = spread(0)
         for row in range(start + lane() // VALUE_LANES, stop, LANES // VALUE_LANES):
@@ -162,7 +171,7 @@ def sweep(
 
     A sweep's first turn steers. Then each stage has two: one writes its runs to `fresh`, and the
     next copies them. A graph's `sums` are dᵀz over the volume, for the degrees d, and then zᵀz of
-    the stages so far.
+    the stages so far, in a share for each lane.
     """
     first = spans[graph, 0]
     nodes = spans[graph, 1]
@@ -176,8 +185,9 @@ def sweep(
         stage = (turn - 1) >> 1
         if turn == 0:
             sync()
+            squares = take_squares(sums[graph], rule[graph])
             if lane() == 0:
-                steer(rule[graph], take_squares(sums[graph], rule[graph]), stages)
+                steer(rule[graph], squares, stages)
         elif turn & 1:
             for part in range(lowest, highest):
                 start = run_of(part, stage, stages) * span

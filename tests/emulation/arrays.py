@@ -111,6 +111,10 @@ class DeviceArray:
         return written(self._memory).copy()
 
     @property
+    def data(self):
+        return SimpleNamespace(ptr=self._memory.ctypes.data)
+
+    @property
     def T(self):
         return DeviceArray(self._memory.T)
 

@@ -128,8 +128,8 @@ def emulated():
     rng = np.random.default_rng(0)  # each launch has another order, yet a failure can be repeated
 
     def load(signature):
-        def run(grid, block, arguments):
-            kernels.launch(signature, grid, block, arguments, rng)
+        def run(blocks, threads, values):
+            kernels.launch(signature, blocks, threads, values, rng)
             traffic.launches.append(signature)
 
         return run

@@ -8,12 +8,11 @@ import subprocess
 import threading
 from pathlib import Path
 
-import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from gpusbm_kernels.compilers import gpu
 from tests.emulation import DeviceFault
-from tests.emulation.arrays import POISON, DeviceArray
+from tests.emulation.arrays import POISON
 from tests.emulation.cache import built
 from tests.emulation.transpiler import cuda_source
 
@@ -26,8 +25,8 @@ FLAGS = [
     *(f"-DPOISON_{size}={bits}ull" for size, bits in POISON.items()),
 ]
 ENTRY_POINT = """
-extern "C" {{ void** arguments; int sizes[] = {{{sizes}, 0}}; }}
-extern "C" void run_thread() {{ {name}({arguments}); }}
+extern "C" {{ Arguments arguments; int size = sizeof arguments; }}
+extern "C" void run_thread() {{ {name}_items(arguments); }}
 """
 
 one_grid_at_a_time = threading.RLock()
@@ -64,37 +63,20 @@ def for_host(code):
 
 @functools.cache
 def host_kernel(signature):
-    code = cuda_source(signature)
-    name, parameters = re.search(r"__global__ .*?(\w+_items)\((.*)\) \{", code).groups()
-    kinds = re.findall(r"(.+?) (?:parts|blocks_per_graph|a[\d_]+)(?:, |$)", parameters)
-    entry_point = ENTRY_POINT.format(
-        name=name,
-        sizes=", ".join(f"sizeof({kind})" for kind in kinds),
-        arguments=", ".join(f"*({kind}*)arguments[{i}]" for i, kind in enumerate(kinds)),
-    )
-    return library(for_host(code) + entry_point)
+    entry_point = ENTRY_POINT.format(name=signature.kernel.__name__)
+    return library(for_host(cuda_source(signature)) + entry_point)
 
 
-def packed(argument):
-    """The bytes that CuPy's user guide says a raw kernel is given for an argument."""
-    if isinstance(argument, DeviceArray):
-        return np.array(argument._memory.ctypes.data, np.uint64)
-    return np.array(argument, {int: np.int64, float: np.float64}.get(type(argument)))
-
-
-def launch(signature, grid, block, arguments, rng):
+def launch(signature, blocks, threads, values, rng):
     """Run a grid with its teams in random order."""
-    (blocks,), (threads,) = grid, block
     if not (0 < blocks < 2**31 and 0 < threads <= 1024 and threads % signature.lanes == 0):
         raise DeviceFault(f"{signature}: cannot launch {blocks} blocks of {threads} threads")
     with one_grid_at_a_time:
         run_grid, code = scheduler(), host_kernel(signature)
-        values = list(map(packed, arguments))
-        sizes = (ctypes.c_int * (len(values) + 1)).in_dll(code, "sizes")
-        if sizes[:] != [*(value.itemsize for value in values), 0]:
+        packed = signature.packing.pack(*values)
+        if ctypes.c_int.in_dll(code, "size").value != len(packed):
             raise DeviceFault(f"{signature}: the arguments do not fit the parameters")
-        addresses = np.array([value.ctypes.data for value in values], np.uint64)
-        ctypes.c_void_p.in_dll(code, "arguments").value = addresses.ctypes.data
+        (ctypes.c_char * len(packed)).in_dll(code, "arguments").raw = packed
         lanes = signature.lanes
         teams, seed = rng.permutation(blocks * threads // lanes), int(rng.integers(2**63))
         if fault := run_grid(code.run_thread, blocks, threads, lanes, teams.ctypes.data, seed):

@@ -8,6 +8,7 @@ compiling, which is why CuPy's version is capped.
 
 import functools
 import re
+import struct
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -26,16 +27,18 @@ from gpusbm_kernels.team import WARP
 HEADERS = ("device.cuh", "arrays.cuh", "packs.cuh")
 OPTIONS = ("--std=c++17", "-DNDEBUG")
 
+# The arguments come as one struct, since CuPy takes as long to pass fifty as a short kernel runs.
 # A 32-bit division picks the graph: a 64-bit one would cost as much as a short work item.
 ENTRY_POINT = """\
 namespace kernel {{
 {body}
 }}
-extern "C" __global__ void {name}_items({parameters}) {{
-  unsigned graph = blockIdx.x / blocks_per_graph;
-  long long block = blockIdx.x - graph * blocks_per_graph;
+struct Arguments {{ long long parts; unsigned blocks_per_graph; {fields} }};
+extern "C" __global__ void {name}_items(Arguments given) {{
+  unsigned graph = blockIdx.x / given.blocks_per_graph;
+  long long block = blockIdx.x - graph * given.blocks_per_graph;
   long long part = (block * blockDim.x + threadIdx.x) / {lanes}ull;
-  if (part < parts) kernel::{name}({arguments});
+  if (part < given.parts) kernel::{name}({arguments});
 }}
 """
 
@@ -51,6 +54,15 @@ class Signature(NamedTuple):
     def lanes(self) -> int:
         """In the team that does one work item."""
         return int(dict(self.constants).get("LANES", WARP))
+
+    @property
+    def packing(self) -> struct.Struct:
+        """The entry point's `Arguments`, as C lays them out."""
+        fields = (
+            f"P{kind[1]}q" if isinstance(kind, tuple) else np.dtype(kind).char
+            for kind in self.types
+        )
+        return struct.Struct(f"qI{''.join(fields)}0q")
 
     def __str__(self) -> str:
         shown = (f"{name}={getattr(value, '__name__', value)}" for name, value in self.constants)
@@ -89,20 +101,20 @@ def transpile(signature: Signature) -> str:
     code = code.replace(str(STAND_IN), pack_type(constants))
     if constants.get("ROLLED"):
         code = rolled(code, signature.lanes * constants.get("PACK", 1))
-    parameters, arguments = ["long long parts", "unsigned blocks_per_graph"], ["graph", "part"]
+    fields, arguments = [], ["graph", "part"]
     for at, (kind, typed) in enumerate(zip(signature.types, types, strict=True)):
         if isinstance(kind, tuple):
-            lengths = [f"a{at}_{axis}" for axis in range(kind[1])]
-            parameters += [f"decltype({typed}::data) a{at}", *(f"long long {n}" for n in lengths)]
-            arguments.append(f"{{a{at}, {{{', '.join(lengths)}}}}}")
+            lengths = ", ".join(f"given.shape{at}[{axis}]" for axis in range(kind[1]))
+            fields.append(f"decltype({typed}::data) a{at}; long long shape{at}[{kind[1]}];")
+            arguments.append(f"{{given.a{at}, {{{lengths}}}}}")
         else:
-            parameters.append(f"{typed} a{at}")
-            arguments.append(f"a{at}")
+            fields.append(f"{typed} a{at};")
+            arguments.append(f"given.a{at}")
     return ENTRY_POINT.format(
         body="\n".join(line for line in code.splitlines() if not line.startswith("#include")),
         name=kernel.__name__,
         lanes=signature.lanes,
-        parameters=", ".join(parameters),
+        fields=" ".join(fields),
         arguments=", ".join(arguments),
     )
 
@@ -114,24 +126,29 @@ def unit(signature: Signature) -> str:
 
 
 @functools.cache
-def load(signature: Signature) -> Callable[..., None]:
-    """The compiled kernel. CuPy loads it on each device that launches it."""
+def load(signature: Signature) -> Callable[[int, int, Sequence[Any]], None]:
+    """What launches so many blocks and threads with some values. CuPy loads it on each device."""
     module = cupy.RawModule(code=unit(signature), options=OPTIONS)
-    function: Callable[..., None] = module.get_function(f"{signature.kernel.__name__}_items")
-    return function
+    function, packing = module.get_function(f"{signature.kernel.__name__}_items"), signature.packing
+    whole = np.dtype(f"V{packing.size}")  # CuPy passes an array of one element by value
+
+    def run(blocks: int, threads: int, values: Sequence[Any]) -> None:
+        function((blocks,), (threads,), (np.frombuffer(packing.pack(*values), whole),))
+
+    return run
 
 
 def flatten(arguments: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any]]:
-    """The arguments' types, and their values with each array followed by its shape."""
+    """The arguments' types, and their values with each array as its address and its shape."""
     types: list[Any] = []
     values: list[Any] = []
     for argument in arguments:
-        values.append(argument)
         if isinstance(argument, cupy.ndarray):
             if not argument.flags.c_contiguous:
                 raise ValueError("A kernel was given an array that is not contiguous.")
-            values += argument.shape
+            values += argument.data.ptr, *argument.shape
             types.append((argument.dtype, argument.ndim))
         else:
+            values.append(argument)
             types.append(type(argument))
     return tuple(types), values
