@@ -35,8 +35,7 @@ def test_every_switch_and_precision_of_a_kernel_is_compiled():
                 seen.setdefault((kernel.__name__, name), set()).add(value)
     assert seen
     always_double = {("measure_block", "REAL"), ("rotate_block", "REAL")}
-    fixed = always_double | {("sweep", "TILED")}  # a GPU cuts no tiles
-    assert {switch for switch, values in seen.items() if len(values) < 2} == fixed
+    assert {switch for switch, values in seen.items() if len(values) < 2} == always_double
 
 
 def test_every_kernel_that_a_solve_stores_half_precision_in_is_compiled_for_it():

@@ -1,4 +1,4 @@
-"""Tiles change how a CPU reads a large graph, and no bit of what it finds."""
+"""Tiles change how a device reads a large graph, and no bit of what it finds."""
 
 import dataclasses
 from unittest import mock
@@ -6,15 +6,16 @@ from unittest import mock
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpusbm import cluster, estimate, misclustering_rate, sample
+from gpusbm.backends import backend_for
 from gpusbm.backends.cpu import CpuBackend
 from gpusbm.models.sampling import sample_batch
 from gpusbm.spectral import lanczos, sparse, tiles
 from gpusbm.spectral.operator import Operator, Product
-from tests.support import as_graph, from_edges, path, retune, sparse_model
+from tests.support import as_graph, from_edges, host, path, retune, sparse_model
 
 MODEL = sparse_model([5000, 4000], 36, 8)
 SMALL_CACHE = {"tiled_bytes": 1, "tile_bytes": 1 << 14}
@@ -32,37 +33,40 @@ def solve(batch, k=2, rough=True):
     return lanczos.lanczos(Operator(batch), k, lanczos.Solver(), rough=rough)
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.integers(2, 300), st.integers(0, 8), st.floats(0.01, 0.9), st.booleans())
-def test_a_product_by_tiles_is_scipys_and_leaves_the_rows(n, bits, density, private):
+def test_a_product_by_tiles_is_scipys_and_leaves_the_rows(device, n, bits, density, private):
     rng = np.random.default_rng(n)
     upper = np.triu(rng.random((n, n)) < density) + np.eye(n, k=1)
     matrix = sp.csr_array((upper + upper.T) > 0, dtype=np.float32)
-    batch = dataclasses.replace(as_graph(matrix, "cpu").batch, private=private)
-    vectors, image = np.zeros((2, 1, 2, batch.stride), np.float32)
-    vectors[0, :, :n], columns = rng.integers(-9, 9, (2, n)), batch.columns.copy()
+    batch = dataclasses.replace(as_graph(matrix, device).batch, private=private)
+    backend, vectors = batch.backend, np.zeros((1, 2, batch.stride), np.float32)
+    vectors[0, :, :n], columns = rng.integers(-9, 9, (2, n)), host(batch.columns).copy()
+    image = backend.empty(vectors.shape, np.float32)
     with pytest.MonkeyPatch.context() as patch:
-        retune(patch, "cpu", tiled_bytes=1, tile_bytes=8 << bits)
+        retune(patch, device, tiled_bytes=1, tile_bytes=8 << bits, panels_at_once=1 + n % 3)
         patch.setattr(sparse, "tiles_pay", lambda *_: True)
         product = Product(Operator(batch), 2, np.float32, np.float32)
         with product.adjacency.tiled():
-            assert np.array_equal(batch.columns, columns) != private
-            product.apply(np.zeros(1, np.int32), vectors, 0, image)
-    assert np.array_equal(image[0, :, :n], vectors[0, :, :n] @ matrix)
-    assert not image[0, :, n:].any()
-    assert np.array_equal(batch.columns, columns)
+            meanwhile = host(product.adjacency.tiles[0].entries) if private else columns
+            assert np.array_equal(host(batch.columns), meanwhile)
+            product.apply(backend.zeros(1, np.int32), backend.upload(vectors), 0, image)
+    assert np.array_equal(host(image)[0, :, :n], vectors[0, :, :n] @ matrix)
+    assert not host(image)[0, :, n:].any()
+    assert np.array_equal(host(batch.columns), columns)
 
 
 @pytest.mark.parametrize(("k", "rough"), [(2, True), (2, False), (3, True)])
-def test_a_graph_in_tiles_has_the_bits_that_it_has_in_a_batch(k, rough, cuts, monkeypatch):
+def test_graphs_in_tiles_have_the_bits_that_they_have_in_rows(device, k, rough, monkeypatch):
+    retune(monkeypatch, device, tiled_bytes=1, tile_bytes=1 << 12, coarse_bytes=1, swept_nodes=1)
     monkeypatch.setattr(lanczos, "HALF_NODES", 1)
-    batch = sample_batch(CpuBackend(2), MODEL, 1, range(2))
-    together = solve(batch, k, rough)
-    assert not cuts.called
-    for graph in range(2):
-        alone = solve(batch.take(np.array([graph])), k, rough)
-        assert np.array_equal(alone.vectors[0], together.vectors[graph])
-        assert cuts.call_args.args[0].firsts[0] == graph * MODEL.n
+    batch = sample_batch(backend_for(device), sparse_model([400] * k, 30 * k, 4), 1, range(2))
+    found = []
+    for pays in False, True:
+        monkeypatch.setattr(sparse, "tiles_pay", lambda *_, pays=pays: pays)
+        found.append(host(solve(batch, k, rough).vectors))
+    assert np.array_equal(*found)
+    assert np.array_equal(host(solve(batch.take(np.array([1])), k, rough).vectors)[0], found[0][1])
 
 
 def test_a_trial_in_tiles_is_replayed_and_its_rows_serve_the_next_stage(cuts):

@@ -47,7 +47,8 @@ def launcher(
 ) -> Callable[..., None]:
     """What makes a launch, with any numbers that it is given as the first arguments instead."""
     lanes = constants.get("LANES", WARP)
-    teams = min(parts, WARPS_PER_BLOCK) if lanes == WARP else 1  # in a block
+    has_a_block = lanes > WARP or constants.get("SHARED_VECTORS")
+    teams = 1 if has_a_block else min(parts, WARPS_PER_BLOCK)  # in a block
     blocks = -(-parts // teams)
     types, values = flatten(arguments)
     run = loaded(Signature(kernel, tuple(constants.items()), types))

@@ -12,7 +12,7 @@ import numpy as np
 from gpusbm_kernels.eigh import LINES
 from gpusbm_kernels.messages import LONGEST_RUN
 from gpusbm_kernels.team import ALIGN, CHUNK, WARP, WIDEST_PACK
-from gpusbm_kernels.tiles import COLUMN_BITS, ROW_BITS
+from gpusbm_kernels.tiles import ROW_BITS
 
 
 class Layout(dict[str, int]):
@@ -60,9 +60,15 @@ class Layouts(ABC):
     """One device's layouts. The fields are what can be tuned."""
 
     lanes: ClassVar[int]  # in a team, unless a layout has more
+    row_bits: ClassVar[int]  # that number the rows of the longest run
     drawing: ClassVar[Drawing]
     stages: int = 16  # of a sweep: a power of two
     swept_nodes: int = 1 << 9  # below this size class, sweeps cost more than they save
+    coarse_bytes: int = 256 << 10  # a larger block is swept from a copy with a byte to each value
+    tiled_bytes: int = 20 << 20  # for a larger block, sorting the entries into tiles pays
+    tile_bytes: int = 4 << 20  # of the block: what stays in a last cache that others use too
+    tile_sorters: int = 8  # teams for each thread, each with room for one run
+    panels_at_once: int = 1  # that a team takes in one launch
     many_clusters: int = 16  # from here, k-means sums point by point and not cluster by cluster
 
     @abstractmethod
@@ -95,7 +101,18 @@ class Layouts(ABC):
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         """The columns of a tile, or 0 if no graph of up to so many nodes is cut into tiles."""
-        return 0
+        node_bytes = pitch * np.dtype(stored).itemsize
+        if nodes * node_bytes <= self.tiled_bytes or pitch > 8:  # wider sums gain little
+            return 0
+        return 1 << min((self.tile_bytes // node_bytes).bit_length() - 1, 32 - self.row_bits)
+
+    def tiles(self, span: int, pitch: int, stored: type) -> Layout:
+        """For the product by tiles."""
+        return Layout()
+
+    def tile_sorting(self, cursors: int) -> Layout:
+        """For cutting and joining tiles."""
+        return Layout()
 
     def dense(self, size_class: int, width: int, stored: type) -> Layout:
         """For a kernel that walks `width` or more vectors a chunk at a time."""
@@ -128,13 +145,11 @@ class Layouts(ABC):
 
 @dataclass(frozen=True)
 class CpuLayouts(Layouts):
-    lanes = 1
+    lanes, row_bits = 1, ROW_BITS
     drawing = Drawing(lanes=1, sharers=1)
 
     near_vector_bytes: int = 256 << 10  # beside a smaller one, the processor streams columns best
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
-    tiled_bytes: int = 20 << 20  # from here, sorting the entries into tiles repays its cost
-    tile_bytes: int = 4 << 20  # of the vector: what stays in a last cache that others use too
     thread_values: int = 1 << 13  # of a swept block: fewer do not repay the waits for a thread
     library_size: int = 64  # above this, LAPACK repays the cost of calling it
 
@@ -166,16 +181,10 @@ class CpuLayouts(Layouts):
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even
         # if the nodes are sorted into as many blocks as there are vectors.
-        span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), ROW_BITS)
+        span = 1 << min(max((size_class // pitch).bit_length() // 2 - 2, 0), self.row_bits)
         threads = min(threads, stride * pitch // self.thread_values)
         teams = 4 * threads if threads > 1 else 1  # so that a slower thread can take fewer
         return Sweeping(span, -(-stride // (span * self.stages)), teams)
-
-    def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
-        node_bytes = pitch * np.dtype(stored).itemsize
-        if nodes * node_bytes <= self.tiled_bytes or pitch > 8:  # wider sums gain little
-            return 0
-        return min(1 << (self.tile_bytes // node_bytes).bit_length() - 1, 1 << COLUMN_BITS)
 
     def widest_ritz(self, size_class: int) -> int:
         return self.library_size
@@ -185,7 +194,7 @@ class CpuLayouts(Layouts):
 class GpuLayouts(Layouts):
     """Chosen from an H100's published sizes: 132 SMs of 64 warps, and 50 MB of L2 in two halves."""
 
-    lanes = WARP
+    lanes, row_bits = WARP, 9
     drawing = Drawing(lanes=WARP, sharers=4 * WARP)
 
     stages: int = 8  # each takes two launches
@@ -196,7 +205,12 @@ class GpuLayouts(Layouts):
     span: int = 32  # rows to a warp in the product
     entry_lanes: int = 4  # lanes to a row: with four loads each in flight, they take 16 entries
     panel_bytes: int = 20 << 20  # what every SM reads is held in both halves of L2
-    panelled_bytes: int = 64 << 20  # beyond this, rereading the columns costs more than it saves
+    coarse_bytes: int = 16 << 20
+    tiled_bytes: int = 64 << 20  # beyond this, panels would reread the columns too often
+    tile_bytes: int = 16 << 20
+    tile_sorters: int = 132 * 32
+    panels_at_once: int = 1
+    run_values: int = 1 << 9  # the most sums of a run, which tiles keep in shared memory
     widest_team: int = 256  # the largest block that can be launched whatever its registers
     shared_bytes: int = 40 << 10  # of the 48 KB that every card gives a block
     library_size: int = 512  # above this, a library solves a whole batch sooner than teams do
@@ -212,6 +226,8 @@ class GpuLayouts(Layouts):
         packs = pitch // pack
         value_lanes = min(packs & -packs, 8)  # each must take equally many packs
         entry_lanes = min(self.entry_lanes, WARP // value_lanes)
+        if self.tile_width(size_class, pitch, stored):
+            entry_lanes = 1  # to sum as tiles do
         span = max(self.span, WARP // (value_lanes * entry_lanes))  # so that no lane idles
         return Layout(SPAN=span, PACK=pack, VALUE_LANES=value_lanes, ENTRY_LANES=entry_lanes)
 
@@ -220,12 +236,21 @@ class GpuLayouts(Layouts):
         return Layout(layout, ENTRY_LANES=WARP // layout["VALUE_LANES"])
 
     def panel(self, size_class: int, node_bytes: int) -> int:
-        worthwhile = self.panel_bytes < size_class * node_bytes <= self.panelled_bytes
+        worthwhile = self.panel_bytes < size_class * node_bytes <= self.tiled_bytes
         return self.panel_bytes // node_bytes if worthwhile else 0
 
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
-        parts = -(-stride // (WARP * self.stages))
-        return Sweeping(WARP, parts, parts)
+        longest = min(1 << (self.run_values // pitch).bit_length() >> 1, 1 << self.row_bits)
+        span = max(min(size_class >> 17, longest), WARP)  # so that a stage still fills the card
+        parts = -(-stride // (span * self.stages))
+        return Sweeping(span, parts, parts)
+
+    def tiles(self, span: int, pitch: int, stored: type) -> Layout:
+        pack = min(pitch, self.pack(stored))
+        return Layout(ROW_BITS=self.row_bits, PACK=pack, SHARED_VECTORS=span * pitch)
+
+    def tile_sorting(self, cursors: int) -> Layout:
+        return Layout(ROW_BITS=self.row_bits, SHARED_VECTORS=1 << (cursors - 1).bit_length())
 
     def dense(self, size_class: int, width: int, stored: type) -> Layout:
         # Small graphs fill the card by their number, and wide blocks have too many sums a chunk.

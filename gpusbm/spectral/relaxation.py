@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusbm.aliases import Flags, Floats, Ints
+from gpusbm.backends import Array
 from gpusbm.backends.layouts import Layout
 from gpusbm.graphs.batch import chunk_count, sum_over_chunks
 from gpusbm.spectral.basis import Basis
@@ -113,9 +114,10 @@ class Relaxation:
         partials = backend.empty((graphs, self.parts, 2 * pitch), product.real)
         sums = backend.zeros((graphs, backend.layouts.lanes, 2 * pitch), product.real)
         rows = backend.layouts.scattered_product(self.batch.size_class, pitch, product.stored)
+        coarse = self.coarse_copy()
         rows |= product.adjacency.short_rows
         if tiles := product.adjacency.tiles:
-            rows = Layout(TILED=True)
+            rows = Layout(rows, TILED=True)
         self.rule[:, steering.RUNNING] = running
         rule = backend.upload(self.rule, product.real)
 
@@ -123,16 +125,21 @@ class Relaxation:
             backend.launch_turns(
                 kernels.sweep, graphs, teams, range(*turns), teams,
                 *self.matrix, product.scale, product.diagonal, self.degrees,
-                rule, layout.span, self.stages, product.nodewise, pending, fresh, partials, sums,
-                HAS_DIAGONAL=product.has_diagonal, **self.types, **rows,
+                rule, layout.span, self.stages, product.nodewise, coarse,
+                pending, fresh, partials, sums,
+                HAS_DIAGONAL=product.has_diagonal, COARSE=coarse is not product.nodewise,
+                **self.types, **rows,
             )  # fmt: skip
 
         at_once = 1 + 2 * MOST_SWEEPS * turns if layout.teams == 1 and not tiles else 1
         take(1, 0, at_once, at_once)
         while (last := backend.download(rule))[:, steering.RUNNING].any():
             if tiles:
+                idle = backend.upload(last[:, steering.RUNNING] == 0, np.int32)
                 for stage in range(self.stages):
-                    tiles.sum_stage(stage, product.nodewise, pending)
+                    for graph, own in enumerate(tiles):
+                        source = product.nodewise if last[graph, steering.LAST] else coarse
+                        own.sum_stage(stage, idle[graph:], source[graph], pending[graph])
                     take(layout.teams, 2 * stage + 1, 2 * stage + 3)
             take(layout.teams, turns if tiles else 1, turns + 1)
         fields = [steering.SWEEPS, steering.GROWTH, steering.WEAKEST, steering.LEVEL]
@@ -141,6 +148,19 @@ class Relaxation:
         scatter = 2 * np.sqrt(self.smooth / self.leading_gain * NOISE_SQUARES)
         by_degree = level * self.batch.volumes / scatter / growth.clip(1, steering.DROWNED)
         return Swept(count.astype(np.int64), growth, weakest, by_degree)
+
+    def coarse_copy(self) -> Array:
+        """What the sweeps gather from: a copy of a large block in half precision, or the block."""
+        product, batch = self.product, self.batch
+        size = batch.size_class * product.pitch * 2
+        if product.stored is product.real or size <= batch.backend.layouts.coarse_bytes:
+            return product.nodewise
+        coarse = batch.backend.empty(product.nodewise.shape, np.uint8)
+        batch.backend.launch(
+            kernels.coarsen, len(batch), chunk_count(batch.stride), product.nodewise, coarse,
+            PITCH=product.pitch, PACK=min(product.pitch, 8),
+        )  # fmt: skip
+        return coarse
 
     def hand_over(self, basis: Basis, swept: Swept) -> None:
         """Write the block to the basis's work, but for graphs of infinite growth.

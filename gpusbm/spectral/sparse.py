@@ -27,25 +27,30 @@ class Adjacency:
         self.owners = long_row_owners(batch)
         if self.owners is not None:
             self.pieces = backend.empty((len(batch), pitch * self.owners.shape[1]), real)
-        self.tiles: Tiles | None = None
+        self.tiles: list[Tiles] = []  # of each graph
 
     @contextlib.contextmanager
     def tiled(self) -> Iterator[None]:
         """A context for many products, in which nothing else may read the batch's columns."""
-        if self.owners is not None or not tiles_pay(self.batch, self.pitch, self.stored):
-            yield
-            return
-        self.tiles = tiles = Tiles(self.batch, self.pitch, self.stored, self.real)
+        batch, kinds = self.batch, (self.pitch, self.stored)
         try:
+            if self.owners is None and tiles_pay(batch, *kinds):
+                entries = batch.columns
+                if not batch.private:
+                    entries = batch.backend.empty(entries.shape, entries.dtype)
+                for graph in range(len(batch)):
+                    self.tiles.append(Tiles(batch, graph, entries, *kinds, self.real))
             yield
         finally:
-            self.tiles = None
-            tiles.close()
+            while self.tiles:
+                self.tiles.pop().close()
 
     def multiply(self, idle: Array, nodewise: Array, out: Array) -> None:
         """Write A x to the first `pitch` vectors of `out`, but for idle graphs."""
+        for graph, tiles in enumerate(self.tiles):
+            tiles.multiply(idle[graph:], nodewise[graph], out[graph])
         if self.tiles:
-            return self.tiles.multiply(nodewise, out)
+            return
         batch, backend, graphs = self.batch, self.batch.backend, len(self.batch)
         rows = idle, batch.spans, batch.offsets
         operands = *rows, batch.columns, self.weights, nodewise

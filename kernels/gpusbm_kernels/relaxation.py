@@ -3,6 +3,9 @@
 The rows are cut into runs, and the runs dealt into stages. A stage's new values are first worked
 out and then copied in. So later stages read what earlier ones wrote, and no value is read while
 it is written.
+
+In half precision, the neighbours' values are read from a `coarse` copy with a byte to each, of
+which the caches hold twice as many. That adds noise of about 2%, so the last sweep does without.
 """
 
 from numpy import sqrt
@@ -21,6 +24,7 @@ from gpusbm_kernels.steering import (
     DENSITY,
     ECHO,
     ECHO_RISE,
+    LAST,
     LEVEL,
     MIDDLE,
     RUNNING,
@@ -50,6 +54,7 @@ from gpusbm_kernels.team import (
 )
 
 OFFSETS_IN_A_LINE = 8  # of a CPU's cache
+COARSE = False  # whether that copy is an array of its own
 TILED = False  # whether `tiles` has left each stage's A z in `pending` already
 
 
@@ -145,6 +150,18 @@ def relax(
             store(partials, PITCH + member, square)
 
 
+def round_off(values: Array, begin: Number, end: Number, coarse: Array, shift: Number) -> None:
+    for place in range(begin + lane() * PACK, end, LANES * PACK):
+        store(coarse, shift + place, load(values, place))
+
+
+def coarsen(graph: Number, chunk: Number, nodewise: Array, coarse: Array) -> None:
+    """Kernel: a chunk of the coarse copy."""
+    begin = chunk * CHUNK * PITCH
+    end = min(begin + CHUNK * PITCH, nodewise.shape[1])
+    round_off(nodewise[graph], begin, end, coarse[graph], 0)
+
+
 def sweep(
     graph: Number,
     team: Number,
@@ -162,6 +179,7 @@ def sweep(
     span: Number,
     stages: Number,
     nodewise: Array,
+    coarse: Array,
     pending: Array,
     fresh: Array,
     partials: Array,
@@ -178,8 +196,8 @@ def sweep(
     source = nodewise[graph]
     lowest = team * pending.shape[1] // teams
     highest = (team + 1) * pending.shape[1] // teams
-    for count in range(first_turn, last_turn):
-        turn = count % (2 * stages + 1)
+    for taken in range(first_turn, last_turn):
+        turn = taken % (2 * stages + 1)
         if (turn == 0 and team > 0) or rule[graph, RUNNING] == 0:  # the first team steers
             return
         stage = (turn - 1) >> 1
@@ -195,11 +213,18 @@ def sweep(
                     later = run_of(part + 1, stage, stages) * span
                     for row in range(later, later + span + 1, OFFSETS_IN_A_LINE):
                         prefetch(offsets, first + row)
-                    sum_rows(
-                        offsets, columns, weights, source, 0,
-                        first, nodes, start, start + span, later,
-                        pending[graph, part], -start * PITCH, PITCH, 1,
-                    )  # fmt: skip
+                    if COARSE and rule[graph, LAST] == 0:
+                        sum_rows(
+                            offsets, columns, weights, coarse[graph], 0,
+                            first, nodes, start, start + span, later,
+                            pending[graph, part], -start * PITCH, PITCH, 1,
+                        )  # fmt: skip
+                    else:
+                        sum_rows(
+                            offsets, columns, weights, source, 0,
+                            first, nodes, start, start + span, later,
+                            pending[graph, part], -start * PITCH, PITCH, 1,
+                        )  # fmt: skip
                 sync()
                 relax(
                     graph, stage, first, start, min(start + span, nodes),
@@ -209,8 +234,11 @@ def sweep(
         else:
             for part in range(lowest, highest):
                 start = run_of(part, stage, stages) * span
-                for place in range(lane(), min(span, nodes - start) * PITCH, LANES):
+                count = min(span, nodes - start) * PITCH
+                for place in range(lane(), count, LANES):
                     source[start * PITCH + place] = fresh[graph, part, place]
+                if COARSE:
+                    round_off(fresh[graph, part], 0, count, coarse[graph], start * PITCH)
             add_up(partials[graph], rule[graph, DENSITY], team, teams, sums[graph])
         sync()
 

@@ -28,7 +28,8 @@ ECHO = 14  # the share of a row's own value that comes back from its neighbours,
 ECHO_RISE = 15  # and what each stage adds to that
 WEAKEST = 16  # the block's shortest vector
 LEVEL = 17  # the length of dᵀz over the volume
-FIELDS = 18
+LAST = 18  # whether the noise should reach its goal in this sweep
+FIELDS = 19
 
 SHOWN = 2.0  # a growth that noise alone does not reach
 HIGHEST_GAIN = 8.0  # a signal that seems to have grown more was too faint to be measured
@@ -71,6 +72,7 @@ def steer(rule: Array, squares: Number, stages: Number) -> None:
             return
     rule[SWEEPS] += REAL(1)
     rule[AIM] = REAL(aim)
+    rule[LAST] = REAL(rule[NOISE] <= rule[GOAL] * aim * aim)
     rule[SHIFT] = REAL(absolute(rule[EDGE] * (aim + 1.0 / aim) / 2.0))
     rule[STEP] = REAL(2.0 / (aim * rule[EDGE]))
     rule[ECHO] = REAL(last_weight / aim)

@@ -51,6 +51,16 @@ def exchange_pack(pack: Pack, distance: Number) -> Pack:
     return exchange(pack, distance)
 
 
+def streak(key: Number) -> Number:
+    """How many lanes in a row, just before this one, have its key. All of a warp must call."""
+    return int32(0)
+
+
+def in_any_lane(holds: Number) -> Number:
+    """Whether something holds in any lane. All of a warp must call."""
+    return holds
+
+
 def near_matrices(scratch: Array) -> Array:
     """Scratch of this shape that is quick for the team to reach. Its values need not carry over.
 

@@ -78,9 +78,25 @@ constexpr Bits site = 1;
 template <class T> INLINE auto shuffle_xor(Bits site, unsigned mask, T given, int by, int width) {
   typename Computed<T>::type value = given;
   if (mask != 0xFFFFFFFF || width != 32) fault("only shuffles of whole warps are emulated");
-  return bits_as<decltype(value)>(shuffle(site, bits_as<Bits>(value), by));
+  if (unsigned(by) >= 32) fault("a shuffle over %ld lanes leaves the warp", by);
+  return bits_as<decltype(value)>(offer(site, bits_as<Bits>(value))[threadIdx.x % 32 ^ by]);
 }
 #define __shfl_xor_sync(...) shuffle_xor(HERE, __VA_ARGS__)
+
+INLINE int streak_at(Bits site, int key) {
+  const Bits* keys = offer(site, key) + threadIdx.x % 32;
+  int before = 0;
+  while (before < threadIdx.x % 32 && keys[-1 - before] == *keys) before++;
+  return before;
+}
+#define streak(key) streak_at(HERE, key)
+
+INLINE bool in_any_lane_at(Bits site, bool holds) {
+  const Bits* all = offer(site, holds);
+  for (int lane = 0; lane < 32; lane++) holds |= all[lane];
+  return holds;
+}
+#define in_any_lane(holds) in_any_lane_at(HERE, holds)
 
 INLINE void sync_lanes(Bits site, unsigned count) {
   if (count != lanes) fault("a barrier for %ld lanes in a team of %ld", count, lanes);
@@ -111,7 +127,7 @@ template <class T> INLINE T read_streaming(T* address) { return element(address)
 
 // Each block finds it unwritten.
 template <class T, int count, int tag> static T* shared_memory() {
-  static T memory[count];
+  alignas(16) static T memory[count];
   static Bits owner;
   if (blockDim.x != lanes) fault("several teams share one block's memory");
   if (owner != team_began)

@@ -1,6 +1,7 @@
 """Small runs that between them launch every kernel in every signature that the library has."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import inspect
@@ -14,7 +15,7 @@ import gpusbm_kernels
 from gpusbm.backends import backend_for
 from gpusbm.graphs.neighbours import neighbour_sums
 from gpusbm.graphs.rows import Rows
-from gpusbm.spectral import lanczos, relaxation, subspace
+from gpusbm.spectral import lanczos, relaxation, subspace, tiles
 from gpusbm.spectral.operator import Operator, kept_nodes
 from tests.emulation.device import emulated, tuned
 from tests.support import as_graph, from_edges, path, sparse_model
@@ -78,6 +79,11 @@ def visit_sweeps():
         fair = mock.patch.multiple(relaxation, CROWDED=np.inf, MOST_SWEEPS=1)
         with precision(name) as tol, tuned(swept_nodes=1), fair:
             lanczos.lanczos(operator, width, lanczos.Solver(tol, 1), rough=True)
+    private = Operator(dataclasses.replace(plain.batch, private=True))
+    for name, width, tiled in ("half", 2, 1 << 20), ("half", 2, 1), ("double", 8, 1):
+        small_cache = tuned(swept_nodes=1, coarse_bytes=1, tiled_bytes=tiled, tile_bytes=128)
+        with precision(name) as tol, small_cache, fair, mock.patch.object(tiles, "FULL", 0):
+            lanczos.lanczos(private, width, lanczos.Solver(tol, 1), rough=True)
 
 
 def visit_polynomials():

@@ -145,13 +145,12 @@ void fault(const char* format, long first, long second) {
 
 void barrier(Bits site) { meet(site, true); }
 
-Bits shuffle(Bits site, Bits value, int distance) {
-  if (unsigned(distance) >= WARP) fault("a shuffle over %ld lanes leaves the warp", distance);
+const Bits* offer(Bits site, Bits value) {
   // Two sets of slots, because a lane may offer its next value before the others have read this.
   Bits* slots = offered[now % 2];
   slots[lane] = value;
   meet(site, false);
-  return slots[lane ^ distance];
+  return slots + lane / WARP * WARP;
 }
 
 // Runs the teams in the order given. Returns the first fault, or an empty string.

@@ -13,7 +13,7 @@ extern Bits team_began;  // a time that no other team has
 
 // `site` identifies the chain of calls in the source that led here.
 void barrier(Bits site);
-Bits shuffle(Bits site, Bits value, int distance);
+const Bits* offer(Bits site, Bits value);  // gives the values of this lane's warp
 
 // Every access to an array is reported, so that a race is caught whichever lane wins it.
 void note_read(const void* address);

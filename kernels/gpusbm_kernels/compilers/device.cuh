@@ -28,6 +28,7 @@ INLINE void check_divisor(bool is_zero) {}
 // Adjacent values that move together. They go as whole words, 128 bits at a time if they can.
 template <class T, int count> struct Run { T values[count]; };
 template <int bytes> struct alignas(bytes < 16 ? bytes : 16) Words { unsigned words[bytes / 4]; };
+template <> struct Words<2> { unsigned short word; };
 
 template <int count, class T> INLINE Run<T, count> read_run(const T* address) {
   auto words = *reinterpret_cast<const Words<count * sizeof(T)>*>(address);
@@ -45,8 +46,15 @@ template <int count, class T> INLINE void write_run(T* address, Run<T, count> ru
 // A read whose line is the first that the caches give up.
 template <class T> INLINE T read_streaming(const T* address) { return __ldcs(address); }
 
+INLINE int streak(int key) {
+  unsigned lane = threadIdx.x & 31;
+  unsigned firsts = __ballot_sync(0xFFFFFFFF, __shfl_up_sync(0xFFFFFFFF, key, 1) != key) | 1;
+  return __clz(firsts << (31 - lane));
+}
+INLINE bool in_any_lane(bool holds) { return __any_sync(0xFFFFFFFF, holds); }
+
 // The block's own memory: one array for each set of template arguments.
 template <class T, int count, int tag> INLINE T* shared_memory() {
-  __shared__ T memory[count];
+  alignas(16) __shared__ T memory[count];
   return memory;
 }

@@ -102,6 +102,8 @@ def vocabulary(constants: Mapping[str, Any]) -> dict[str, Any]:
     names |= {name: getattr(cupy, name) for name in UFUNCS}
     names |= {"min": smaller, "max": larger, "LANES": lanes}
     names["across_warps"] = Intrinsic(f"across_warps<{lanes}>", like_first)
+    names["streak"] = Intrinsic("streak", np.int32)
+    names["in_any_lane"] = Intrinsic("in_any_lane", np.bool_)
     names["read_once"] = Intrinsic("read_once", lambda vector, index: vector.child_type)
     for name, constant in ("near_vectors", "SHARED_VECTORS"), ("near_matrices", "SHARED_MATRICES"):
         if room := constants.get(constant):

@@ -2,6 +2,16 @@
 
 #define EACH(count) _Pragma("unroll") for (int i = 0; i < count; i++)
 
+// A byte holds the upper half of a number in half precision.
+template <class T> INLINE typename Computed<T>::type decoded(T stored) { return stored; }
+INLINE float decoded(unsigned char stored) {
+  float16 half;
+  half.bits = stored << 8;
+  return half;
+}
+template <class T, class Real> INLINE void encode(T& stored, Real value) { stored = T(value); }
+INLINE void encode(unsigned char& stored, float value) { stored = (float16(value).bits + 0x80) >> 8; }
+
 template <class Real, int count> struct Pack {
   Real values[count];
 
@@ -14,13 +24,13 @@ template <class Real, int count> struct Pack {
   template <class T> INLINE static Pack load(CArray<T, 1> vector, ptrdiff_t index) {
     Run<T, count> run = read_run<count>(place<count>(vector, index));
     Pack pack;
-    EACH(count) pack.values[i] = typename Computed<T>::type(run.values[i]);
+    EACH(count) pack.values[i] = decoded(run.values[i]);
     return pack;
   }
 
   template <class T> INLINE static void store(CArray<T, 1> vector, ptrdiff_t index, Pack pack) {
     Run<T, count> run;
-    EACH(count) run.values[i] = T(pack.values[i]);
+    EACH(count) encode(run.values[i], pack.values[i]);
     write_run(place<count>(vector, index), run);
   }
 

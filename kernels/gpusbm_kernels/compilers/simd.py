@@ -1,6 +1,7 @@
 """Packs on the CPU: LLVM vectors as a Numba type, with the pack operations of `team`.
 
-Numba has no half-precision type, so such arrays are passed as uint16 and converted here.
+Numba has no half-precision type, so such arrays are passed as uint16 and converted here. An array
+of uint8 holds the upper byte of each such number.
 """
 
 import functools
@@ -70,6 +71,14 @@ def convert(builder: Any, vector: Any, element: Any) -> Any:
     source, target = vector.type.element, ir.VectorType(element, vector.type.count)
     if source == element:
         return vector
+    if BYTE in (source, element):
+        halves, bits = (ir.VectorType(each, target.count) for each in (widths[0], ir.IntType(16)))
+        shift, rounding = bits([8] * bits.count), bits([0x80] * bits.count)
+        if source == BYTE:
+            whole = builder.shl(builder.zext(vector, bits), shift)
+            return convert(builder, builder.bitcast(whole, halves), element)
+        whole = builder.bitcast(convert(builder, vector, halves.element), bits)
+        return builder.trunc(builder.lshr(builder.add(whole, rounding), shift), target)
     if source not in widths:
         return builder.sitofp(vector, target)
     if element not in widths:
