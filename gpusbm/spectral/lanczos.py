@@ -90,7 +90,7 @@ def choose_shape(
     # A third more than the wanted pairs survive a restart, which widens the gap that counts.
     keep = max(pairs + 2 * -(-pairs // 6), pitch_of(width))
     # Each vector more saves products, but is read at every later step.
-    steps = max(3, 12 // width)
+    steps = (max(3, 12 // pairs) + 1) * pairs // width - 1  # a narrow block has the same room
     if slow and 2 < width <= ROOMY_WIDTH:  # restarts at every third step would double its products
         keep, steps = keep + 4, 6
     capacity = keep + width * steps
@@ -174,7 +174,7 @@ class Solve:
                 basis.start_from(start)
                 self.angles[:] = LEANING * self.solver.tol
             elif relaxation:
-                swept = relaxation.lift_outliers(basis)
+                swept = relaxation.lift_outliers(basis, narrow)
                 self.products += swept.sweeps
                 leaning = np.where(swept.by_degree > BY_DEGREE, LEANING_BY_DEGREE, LEANING)
                 np.copyto(self.angles, leaning * self.solver.tol, where=swept.sweeps > 0)

@@ -28,8 +28,9 @@ CLEAN = 30
 # Rows of one stage do not read each other's updates, so an eigenvector that lay within one would be
 # lifted less than its rivals. No run may have room for more than this share of the noise's edge.
 CROWDED = 0.7
-# The error of S d enters the other vectors in proportion to this, and they are slower to shed it.
-LEADING = 0.15
+# The most of S d that a vector is given: one that can be spared, and one that cannot. The error of
+# S d enters that in proportion, and it is slower to shed it.
+LEADING, LEADING_IF_NARROW = 0.6, 0.05
 
 
 class Swept(NamedTuple):
@@ -93,7 +94,7 @@ class Relaxation:
         fields[steering.GOAL], fields[steering.MOST] = 1 / (CLEAN * product.width), MOST_SWEEPS
         fields[[steering.GROWTH, steering.NOISE, steering.AIM]] = 1
 
-    def lift_outliers(self, basis: Basis) -> Swept:
+    def lift_outliers(self, basis: Basis, narrow: bool) -> Swept:
         """Start a basis from noise, swept where that is fair."""
         chosen = basis.progress.running & self.is_fair
         basis.draw()
@@ -101,7 +102,7 @@ class Relaxation:
         swept = self.sweep(chosen)
         chosen &= (swept.growth > 0) & (swept.growth < steering.DROWNED)
         swept = swept._replace(growth=np.where(chosen, swept.growth, np.inf))
-        self.hand_over(basis, swept)
+        self.hand_over(basis, swept, LEADING_IF_NARROW if narrow else LEADING)
         basis.start()
         return swept
 
@@ -162,14 +163,14 @@ class Relaxation:
         )  # fmt: skip
         return coarse
 
-    def hand_over(self, basis: Basis, swept: Swept) -> None:
+    def hand_over(self, basis: Basis, swept: Swept, most: float) -> None:
         """Write the block to the basis's work, but for graphs of infinite growth.
 
         The weakest vector, which the others can best spare, gets back as much of S d as the sweeps
-        would have given it, up to a share of their length.
+        would have given it, up to the share `most` of their length.
         """
         product, batch, (sweeps, growth, weakest, _) = self.product, self.batch, swept
-        lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, LEADING)
+        lifted = np.minimum(self.leading_gain**sweeps / np.sqrt(batch.nodes) / growth, most)
         factors = np.transpose([1 / growth, UNIT * lifted / np.sqrt(self.smooth), weakest])
         batch.backend.launch(
             kernels.hand_over, len(batch), chunk_count(batch.stride),
