@@ -10,6 +10,7 @@ from sklearn import datasets, metrics, neighbors
 from gpusbm import DCSBM, SBM, cluster, estimate, misclustering_rate, sample
 from gpusbm.graphs.components import Components, induced
 from gpusbm.graphs.weighting import reweighted
+from gpusbm.methods import auto
 from tests.support import as_graph, cliques, from_edges, host, path, sparse_model
 
 SEEDS = pytest.mark.parametrize("seed", range(2))
@@ -367,6 +368,14 @@ def test_circles_are_found_by_their_nearest_neighbours_and_by_an_rbf_affinity(se
     nearest = neighbors.kneighbors_graph(points, 10)
     assert error(nearest + nearest.T, truth) < 0.01
     assert error(metrics.pairwise.rbf_kernel(points, gamma=50), truth) < 0.01
+
+
+def test_a_mesh_is_spared_the_light_regularizer(monkeypatch):
+    matrix, truth = grid(30, 50), np.arange(1500) // 750
+    spared = cluster(matrix, 2)
+    monkeypatch.setattr(auto, "CROWDED", 0)
+    assert spared.products < 0.8 * cluster(matrix, 2).products
+    assert misclustering_rate(spared.labels, truth) == 0
 
 
 def test_a_bipartite_mesh_is_not_split_into_its_sides():

@@ -1,6 +1,7 @@
 """Belief propagation, each node's probabilities, and refining any start."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from gpusbm.graphs.batch import Batch
 from gpusbm.methods import make_method, make_solver
 from gpusbm.methods.oracle_bp import likeliest_blocks
 from gpusbm.models.sampling import sample_batch
+from gpusbm.rounding import propagation
 from gpusbm.rounding.beliefs import Beliefs, Parameters
 from gpusbm.rounding.learning import starting_point
 from gpusbm.rounding.likelihood import Blocks
@@ -104,6 +106,13 @@ def test_it_stops_once_what_is_left_to_move_is_within_the_tolerance(a, b):
     start = cluster(graph, 2, "regularized").labels
     usual, tight = (refine(graph, start, "+bp", tol=tol).probabilities for tol in (1e-3, 1e-6))
     assert 0.01 < abs(usual - tight).sum() / (tight * (1 - tight)).sum() < 0.1
+
+
+def test_beliefs_that_settle_in_two_sweeps_are_still_fitted(monkeypatch):
+    model = sparse_model([100, 100], 36, 10)
+    monkeypatch.setattr(propagation, "fitting", spy := mock.Mock(wraps=propagation.fitting))
+    refine(sample(model, 1, device="cpu"), model.labels(), "+bp")
+    assert spy.called
 
 
 def test_damping_favours_no_label():

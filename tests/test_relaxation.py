@@ -20,6 +20,7 @@ from gpusbm_kernels.relaxation import run_of
 from tests.support import as_graph, cliques, from_edges, host, path, retune, sparse_model
 
 N = 30_000
+OVERFLOWED = relaxation.Swept(np.ones(1, np.int64), np.full(1, np.inf), np.zeros(1), np.zeros(1))
 
 
 @functools.cache
@@ -68,6 +69,33 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
     expected = np.linalg.norm(z) / np.sqrt(width * np.mean(s**2) * NOISE_SQUARES)
     assert (count[0], growth[0]) == (1, pytest.approx(expected, rel=1e-4))
     assert weakest[0] == np.linalg.norm(z, axis=0).argmin()
+
+
+@pytest.mark.parametrize("pitch", [2, 8])
+def test_a_coarse_copy_has_the_nearest_number_of_three_binary_digits(device, pitch, monkeypatch):
+    retune(monkeypatch, device, coarse_bytes=1)
+    batch, rng = as_graph(planted(300, 300), device).batch, np.random.default_rng(0)
+    product = Product(Operator(batch), pitch, batch.backend.half, np.float32)
+    shape = product.nodewise.shape
+    values = (rng.choice([-1, 1], shape) * 2 ** rng.uniform(-13, 15, shape)).astype(np.float16)
+    product.nodewise = batch.backend.upload(values.view(batch.backend.half))
+    coarse = host(relaxation.Relaxation(product).coarse_copy())
+    fractions, powers = np.frexp(values.astype(float))
+    nearest = np.ldexp(np.trunc(8 * fractions + np.sign(fractions) / 2) / 8, powers)
+    assert np.array_equal((coarse.astype(np.uint16) << 8).view(np.float16), nearest)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+def test_coarse_sweeps_cost_at_most_a_product_and_leave_the_eigenvectors(device, k, monkeypatch):
+    monkeypatch.setattr(lanczos, "HALF_NODES", 1)
+    graph, found = planted(*[1000] * k, a=15 * k), []
+    for coarse_bytes in 1, 1 << 40:
+        retune(monkeypatch, device, swept_nodes=1, coarse_bytes=coarse_bytes)
+        found.append(solve(as_graph(graph, device).batch, k))
+    coarse, fine = (host(each.vectors)[0, :, : 1000 * k] for each in found)
+    assert not np.array_equal(coarse, fine)
+    assert found[0].products[0] <= found[1].products[0] + 1
+    assert np.linalg.svdvals(coarse @ eigsh(graph, k, which="LA")[1]).min() > 0.9999
 
 
 def test_a_swept_solve_matches_scipy(device, monkeypatch):
@@ -153,6 +181,12 @@ def test_sweeps_that_overflow_are_thrown_away(monkeypatch):
     monkeypatch.setattr(relaxation, "CROWDED", np.inf)
     found = solve(sp.block_diag([cliques(600, 500), path(3000)]), 2)
     assert found.values[0] == pytest.approx([599, 499], rel=1e-3)
+
+
+def test_sweeps_that_are_thrown_away_excuse_no_step(monkeypatch):
+    monkeypatch.setattr(lanczos, "LEAST_STEPS", 9)
+    monkeypatch.setattr(relaxation.Relaxation, "sweep", lambda *_: OVERFLOWED)
+    assert solve(planted(1000, 1000, a=600, b=100), 2).products[0] == 1 + 9
 
 
 def test_neither_threads_nor_batch_change_a_bit(monkeypatch):

@@ -94,6 +94,16 @@ def test_a_spectrum_that_hubs_stretch_far_below_still_converges():
     assert cluster(matrix, 4, "bethe-hessian", device="cpu").products < 600
 
 
+def test_a_roomier_basis_spares_a_slow_solve_a_fifth_of_its_products(monkeypatch):
+    model = sparse_model([12_000, 6000, 2000], 120, 15)
+    batch = sample(model, 1, device="cpu").batch
+    roomy = lanczos.lanczos(Operator(batch), 3, lanczos.Solver(), rough=True)
+    monkeypatch.setattr(lanczos, "ROOMY_WIDTH", 0)
+    cramped = lanczos.lanczos(Operator(batch), 3, lanczos.Solver(), rough=True)
+    assert roomy.values == pytest.approx(cramped.values, rel=1e-3)
+    assert roomy.products[0] < 0.8 * cramped.products[0]
+
+
 def test_the_stages_together_keep_to_max_iter(hastened):
     with pytest.raises(NotConverged) as caught:
         top_eigenpairs(path(3000), 2, tol=1e-9, max_iter=200, device="cpu")

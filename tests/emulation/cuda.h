@@ -4,6 +4,7 @@
 
 #define __device__ static inline
 #define __global__
+#define __launch_bounds__(threads)
 #define CUDART_INF __builtin_inf()
 #define CUDART_INF_F __builtin_inff()
 #define INLINE [[gnu::always_inline]] inline

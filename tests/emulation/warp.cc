@@ -16,7 +16,7 @@ Bits team_began;
 
 namespace {
 
-constexpr unsigned WARP = 32, MAX_LANES = 256, SEVERAL = ~0u;
+constexpr unsigned WARP = 32, MAX_LANES = 1024, SEVERAL = ~0u;
 constexpr Bits END = 1;
 
 using Place = void* [5];
