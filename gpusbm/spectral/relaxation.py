@@ -20,6 +20,7 @@ from gpusbm.spectral.operator import Product
 from gpusbm_kernels import relaxation as kernels
 from gpusbm_kernels import steering, survey
 from gpusbm_kernels.basis import NOISE_SQUARES, UNIT
+from gpusbm_kernels.team import CHUNK
 
 MOST_SWEEPS = 10  # while nothing shows
 # The sweeps stop once the noise's variance has fallen by this much for each vector: the weakest
@@ -127,7 +128,7 @@ class Relaxation:
                 kernels.sweep, graphs, teams, range(*turns), teams,
                 *self.matrix, product.scale, product.diagonal, self.degrees,
                 rule, layout.span, self.stages, product.nodewise, coarse,
-                pending, fresh, partials, sums,
+                pending, fresh, fresh.view(np.uint16), partials, sums,
                 HAS_DIAGONAL=product.has_diagonal, COARSE=coarse is not product.nodewise,
                 **self.types, **rows,
             )  # fmt: skip
@@ -158,8 +159,8 @@ class Relaxation:
             return product.nodewise
         coarse = batch.backend.empty(product.nodewise.shape, np.uint8)
         batch.backend.launch(
-            kernels.coarsen, len(batch), chunk_count(batch.stride), product.nodewise, coarse,
-            PITCH=product.pitch, PACK=min(product.pitch, 8),
+            kernels.coarsen, len(batch), chunk_count(batch.stride),
+            CHUNK * product.pitch, product.nodewise.view(np.uint16), coarse,
         )  # fmt: skip
         return coarse
 

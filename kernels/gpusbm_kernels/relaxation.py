@@ -41,6 +41,7 @@ from gpusbm_kernels.team import (
     Array,
     Number,
     float64,
+    int32,
     int64,
     lane,
     load,
@@ -50,6 +51,7 @@ from gpusbm_kernels.team import (
     store,
     sync,
     team_sum,
+    uint8,
     uint64,
 )
 
@@ -150,16 +152,16 @@ def relax(
             store(partials, PITCH + member, square)
 
 
-def round_off(values: Array, begin: Number, end: Number, coarse: Array, shift: Number) -> None:
-    for place in range(begin + lane() * PACK, end, LANES * PACK):
-        store(coarse, shift + place, load(values, place))
+def round_off(bits: Array, begin: Number, end: Number, coarse: Array, shift: Number) -> None:
+    """Keep the upper byte of some numbers in half precision."""
+    for place in range(begin + lane(), end, LANES):
+        coarse[shift + place] = uint8((int32(bits[place]) + int32(128)) >> int32(8))
 
 
-def coarsen(graph: Number, chunk: Number, nodewise: Array, coarse: Array) -> None:
-    """Kernel: a chunk of the coarse copy."""
-    begin = chunk * CHUNK * PITCH
-    end = min(begin + CHUNK * PITCH, nodewise.shape[1])
-    round_off(nodewise[graph], begin, end, coarse[graph], 0)
+def coarsen(graph: Number, chunk: Number, length: Number, bits: Array, coarse: Array) -> None:
+    """Kernel: a chunk of the coarse copy, of so many values."""
+    end = min(chunk * length + length, bits.shape[1])
+    round_off(bits[graph], chunk * length, end, coarse[graph], 0)
 
 
 def sweep(
@@ -182,6 +184,7 @@ def sweep(
     coarse: Array,
     pending: Array,
     fresh: Array,
+    fresh_bits: Array,
     partials: Array,
     sums: Array,
 ) -> None:
@@ -238,7 +241,7 @@ def sweep(
                 for place in range(lane(), count, LANES):
                     source[start * PITCH + place] = fresh[graph, part, place]
                 if COARSE:
-                    round_off(fresh[graph, part], 0, count, coarse[graph], start * PITCH)
+                    round_off(fresh_bits[graph, part], 0, count, coarse[graph], start * PITCH)
             add_up(partials[graph], rule[graph, DENSITY], team, teams, sums[graph])
         sync()
 

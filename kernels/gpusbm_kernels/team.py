@@ -16,6 +16,7 @@ type Array = Any
 type Pack = Any
 type Bundle = Any
 type Number = Any
+uint8: Any = numpy.uint8
 int32: Any = numpy.int32
 uint32: Any = numpy.uint32
 int64: Any = numpy.int64

@@ -9,8 +9,6 @@ INLINE float decoded(unsigned char stored) {
   half.bits = stored << 8;
   return half;
 }
-template <class T, class Real> INLINE void encode(T& stored, Real value) { stored = T(value); }
-INLINE void encode(unsigned char& stored, float value) { stored = (float16(value).bits + 0x80) >> 8; }
 
 template <class Real, int count> struct Pack {
   Real values[count];
@@ -30,7 +28,7 @@ template <class Real, int count> struct Pack {
 
   template <class T> INLINE static void store(CArray<T, 1> vector, ptrdiff_t index, Pack pack) {
     Run<T, count> run;
-    EACH(count) encode(run.values[i], pack.values[i]);
+    EACH(count) run.values[i] = T(pack.values[i]);
     write_run(place<count>(vector, index), run);
   }
 

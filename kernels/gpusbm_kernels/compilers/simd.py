@@ -71,14 +71,10 @@ def convert(builder: Any, vector: Any, element: Any) -> Any:
     source, target = vector.type.element, ir.VectorType(element, vector.type.count)
     if source == element:
         return vector
-    if BYTE in (source, element):
-        halves, bits = (ir.VectorType(each, target.count) for each in (widths[0], ir.IntType(16)))
-        shift, rounding = bits([8] * bits.count), bits([0x80] * bits.count)
-        if source == BYTE:
-            whole = builder.shl(builder.zext(vector, bits), shift)
-            return convert(builder, builder.bitcast(whole, halves), element)
-        whole = builder.bitcast(convert(builder, vector, halves.element), bits)
-        return builder.trunc(builder.lshr(builder.add(whole, rounding), shift), target)
+    if source == BYTE:
+        bits, halves = (ir.VectorType(each, target.count) for each in (ir.IntType(16), widths[0]))
+        upper = builder.shl(builder.zext(vector, bits), bits([8] * bits.count))
+        return convert(builder, builder.bitcast(upper, halves), element)
     if source not in widths:
         return builder.sitofp(vector, target)
     if element not in widths:
