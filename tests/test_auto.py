@@ -10,7 +10,6 @@ from sklearn import datasets, metrics, neighbors
 from gpusbm import DCSBM, SBM, cluster, estimate, misclustering_rate, sample
 from gpusbm.graphs.components import Components, induced
 from gpusbm.graphs.weighting import reweighted
-from gpusbm.methods import auto
 from tests.support import as_graph, cliques, from_edges, host, path, sparse_model
 
 SEEDS = pytest.mark.parametrize("seed", range(2))
@@ -370,12 +369,15 @@ def test_circles_are_found_by_their_nearest_neighbours_and_by_an_rbf_affinity(se
     assert error(metrics.pairwise.rbf_kernel(points, gamma=50), truth) < 0.01
 
 
-def test_a_mesh_is_spared_the_light_regularizer(monkeypatch):
-    matrix, truth = grid(30, 50), np.arange(1500) // 750
-    spared = cluster(matrix, 2)
-    monkeypatch.setattr(auto, "CROWDED", 0)
-    assert spared.products < 0.8 * cluster(matrix, 2).products
-    assert misclustering_rate(spared.labels, truth) == 0
+@SEEDS
+def test_a_path_that_hangs_off_two_meshes_is_not_a_cluster(seed):
+    rng = np.random.default_rng(seed)
+    worlds = (nx.watts_strogatz_graph(n, 6, 0.02, seed + n) for n in (900, 700))
+    graph = nx.disjoint_union(*worlds)
+    graph.add_edges_from(rng.integers([0, 900], [900, 1600], (4, 2)).tolist())
+    nx.add_path(graph, [0, *range(1600, 1680)])
+    matrix = nx.to_scipy_sparse_array(graph, range(1680))
+    assert error(matrix, np.repeat([0, 1, 0], [900, 700, 80])) < 0.1
 
 
 def test_a_bipartite_mesh_is_not_split_into_its_sides():

@@ -34,7 +34,6 @@ from gpusbm.spectral.noise import GLANCE_TOL, outliers, regularized_edge
 
 SPARSE, MODERATE = 5, 0.5  # below this mean degree, this regulariser errs less than 1 does
 LIGHT = 0.25  # a regulariser that suits blocks of unlike density
-CROWDED = 0.02  # of the largest eigenvalue: a mesh has more than k within this
 REPORTED = "regularizer", "dimensions", "which", "weighting", "skip_fragments"
 
 
@@ -48,7 +47,6 @@ class Search(Contest):
         self.clear = np.zeros(len(batch), bool)  # just k eigenvalues of the best stand out
         self.modelled = np.zeros(len(batch), bool)  # no more than k do, as in a block model
         self.faint = np.zeros(len(batch), bool)  # fewer do, with the tamest weights so far
-        self.crowded = np.zeros(len(batch), bool)
         # By weighting, each graph's k-th largest eigenvalue and the next.
         self.gaps = {name: np.zeros((2, len(batch))) for name in (None, "log")}
 
@@ -79,9 +77,8 @@ class Search(Contest):
         self.try_both_ends({name: graphs & faint for name, graphs in ways.items()})
         unsure = ways[None] & ~self.clear
         spare = int(k < batch.size_class // 2)  # then every graph of the class has k + 1 nodes
-        mesh = self.crowded & self.merit.thin  # the slowest to solve, and the Laplacian's to win
         for weighting in ways:
-            graphs = unsure & ~mesh & (self.weighting == weighting)
+            graphs = unsure & (self.weighting == weighting)
             self.try_regularized(graphs, weighting, regularizer=LIGHT, dimensions=k + spare)
         affinity = is_affinity(batch, self.degrees)  # a regulariser hides its far groups
         for weighting, graphs in ways.items():
@@ -215,7 +212,6 @@ class Search(Contest):
         if regularizer == LIGHT:  # that edge is too high to show that the rest is noise
             return np.zeros(len(graphs), bool)
         self.faint[graphs], self.modelled[graphs] = signals < k, runner_up < edge
-        self.crowded[graphs] = runner_up > (1 - CROWDED) * values[:, 0]
         if regularizer == 1 and (weighting := method.options["weighting"]) in self.gaps:
             self.gaps[weighting][:, graphs] = values[:, k - 1], runner_up
         return np.asarray((signals == k) & (runner_up < edge))

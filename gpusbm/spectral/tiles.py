@@ -7,6 +7,7 @@ from gpusbm.graphs.batch import Batch
 from gpusbm_kernels import tiles as kernels
 
 FULL = 1 / 4  # entries for each of a tile's sums. With fewer, carrying the sums costs too much
+SPARE = 1 / 16  # of the entries: the most room for the runs that are being sorted
 SAMPLED_ROWS = 1024
 
 
@@ -53,8 +54,11 @@ class Tiles:
     def sort(self, kernel: Kernel) -> None:
         backend, layouts = self.backend, self.backend.layouts
         ends = backend.xp.concatenate([self.offsets[:: self.span], self.offsets[-1:]])
-        teams = min(layouts.tile_sorters * backend.workers, len(self.bounds))
-        spares = backend.empty((teams, int((ends[1:] - ends[:-1]).max())), np.int32)
+        lengths = backend.download(ends[1:] - ends[:-1])
+        longest = max(int(lengths.max()), 1)
+        affordable = int(SPARE * lengths.sum()) // longest
+        teams = max(min(layouts.tile_sorters * backend.workers, affordable), 1)
+        spares = backend.empty((teams, longest), np.int32)
         cursors = backend.empty((teams, max(self.span, self.panels)), np.int32)
         backend.launch(
             kernel, 1, teams,

@@ -5,7 +5,7 @@ out and then copied in. So later stages read what earlier ones wrote, and no val
 it is written.
 
 In half precision, the neighbours' values are read from a `coarse` copy with a byte to each, of
-which the caches hold twice as many. That adds noise of about 2%, so the last sweep does without.
+which the caches hold twice as many. That adds noise of about 2%, so a `LAST` sweep does without.
 """
 
 from numpy import sqrt
