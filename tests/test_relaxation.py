@@ -71,7 +71,7 @@ def test_a_sweep_is_over_relaxation_stage_by_stage(device, width, weighted, aim,
     assert weakest[0] == np.linalg.norm(z, axis=0).argmin()
 
 
-@pytest.mark.parametrize("pitch", [2, 8])
+@pytest.mark.parametrize("pitch", [2, 4])
 def test_a_coarse_copy_has_the_nearest_number_of_three_binary_digits(device, pitch, monkeypatch):
     retune(monkeypatch, device, coarse_bytes=1)
     batch, rng = as_graph(planted(300, 300), device).batch, np.random.default_rng(0)

@@ -64,7 +64,7 @@ class Layouts(ABC):
     drawing: ClassVar[Drawing]
     stages: int = 16  # of a sweep: a power of two
     swept_nodes: int = 1 << 9  # below this size class, sweeps cost more than they save
-    coarse_bytes: int = 256 << 10  # a larger block is swept from a copy with a byte to each value
+    coarse_bytes: int = 4 << 20  # a larger block is swept from a copy with a byte to each value
     tiled_bytes: int = 20 << 20  # for a larger block, sorting the entries into tiles pays
     tile_bytes: int = 4 << 20  # of the block: what stays in a last cache that others use too
     tile_sorters: int = 8  # teams for each thread, each with room for one run
@@ -98,6 +98,10 @@ class Layouts(ABC):
     @abstractmethod
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         """For the sweeps that come before Lanczos, with so many threads for each graph."""
+
+    def is_coarse(self, size_class: int, pitch: int) -> bool:
+        """Whether to sweep half precision from bytes. Their noise costs a wide block too much."""
+        return pitch <= 4 and 2 * pitch * size_class > self.coarse_bytes
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         """The columns of a tile, or 0 if no graph of up to so many nodes is cut into tiles."""
