@@ -7,6 +7,7 @@ import argparse
 import functools
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,8 @@ from benchmarks.reading import write_edges
 from gpusbm import DCSBM, SBM
 from gpusbm.backends import backend_for
 from gpusbm.profiling import time_alone, time_run, time_warm
+
+LEAST_TURNS, TURN_SECONDS = 2, 0.05
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,7 @@ def matrix(model: SBM, method: str, seconds: float) -> Pair:
         lambda: gpusbm.cluster(graph, model.k, method, seed=0, device="cpu").labels,
         lambda: tuned_scipy.labels(graph, model.k, method),
     )
-    found = side_by_side(sides, model.labels(), seconds)
-    ours, peer = found.seconds
-    with threadpool_limits(1):
-        return Pair((ours, min(peer, median(sides[1], seconds / 2))), found.rates)
+    return side_by_side(sides, model.labels(), seconds, peers_threads=(None, 1))
 
 
 def mesh(graph: Any, truth: Any, seconds: float) -> Pair:
@@ -81,10 +81,20 @@ def moons(seconds: float) -> Pair:
     return mesh(nearest.maximum(nearest.T), truth, seconds)
 
 
-def side_by_side(sides: tuple[Callable[[], Any], ...], truth: Any, seconds: float) -> Pair:
+def side_by_side(
+    sides: tuple[Callable[[], Any], ...], truth: Any, seconds: float,
+    peers_threads: tuple[int | None, ...] = (None,),
+) -> Pair:  # fmt: skip
+    """The sides take turns, since a shared machine's pace drifts."""
     first, second = (gpusbm.misclustering_rate(side(), truth) for side in sides)
-    ours, peer = (median(side, seconds / 2) for side in sides)
-    return Pair((ours, peer), (first, second))
+    turns, deadline = [], time.perf_counter() + 2 * seconds
+    while len(turns) < LEAST_TURNS or time.perf_counter() < deadline:
+        turns.append([median(sides[0], TURN_SECONDS)])
+        for threads in peers_threads:
+            with threadpool_limits(threads):
+                turns[-1].append(median(sides[1], TURN_SECONDS))
+    ours, *peers = np.median(turns, axis=0).tolist()
+    return Pair((ours, min(peers)), (first, second))
 
 
 def propagation(model: SBM, seconds: float) -> Pair:
