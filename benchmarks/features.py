@@ -87,7 +87,8 @@ def side_by_side(
 ) -> Pair:  # fmt: skip
     """The sides take turns, since a shared machine's pace drifts."""
     first, second = (gpusbm.misclustering_rate(side(), truth) for side in sides)
-    turns, deadline = [], time.perf_counter() + 2 * seconds
+    turns: list[list[float]] = []
+    deadline = time.perf_counter() + 2 * seconds
     while len(turns) < LEAST_TURNS or time.perf_counter() < deadline:
         turns.append([median(sides[0], TURN_SECONDS)])
         for threads in peers_threads:

@@ -135,7 +135,7 @@ class GpuBackend(Backend):
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
-        # Some of CuPy's own functions would lose a stream that was made current by ``use()``.
+        # Otherwise any ``with`` of a stream, in CuPy too, loses one made current by ``use()``.
         with cupy.cuda.Device(self.index), using(cupy.cuda.get_current_stream()):
             yield
 

@@ -28,25 +28,6 @@ class Layout(dict[str, int]):
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """How the sampler's cells are shared out."""
-
-    lanes: int  # in a team
-    sharers: int  # the most lanes that draw one stripe's cells
-
-    def row_launches(self, stripes: int) -> list[tuple[int, dict[str, bool]]]:
-        """For each launch that makes rows, the teams to a stripe and the steps that it omits."""
-        if self.lanes == 1:
-            return [(1, {})]
-        # With a team for each cell few stripes are written at once, so their rows stay in L2.
-        return [
-            (stripes, {"SCAN": False, "FILL": False}),
-            (1, {"COUNT": False, "FILL": False}),
-            (stripes, {"COUNT": False, "SCAN": False}),
-        ]
-
-
-@dataclass(frozen=True)
 class Sweeping:
     """How the rows are shared out in a sweep."""
 
@@ -61,7 +42,7 @@ class Layouts(ABC):
 
     lanes: ClassVar[int]  # in a team, unless a layout has more
     row_bits: ClassVar[int]  # that number the rows of the longest run
-    drawing: ClassVar[Drawing]
+    sharers: ClassVar[int]  # the most lanes that draw one stripe's cells
     stages: int = 16  # of a sweep: a power of two
     swept_nodes: int = 1 << 9  # below this size class, sweeps cost more than they save
     coarse_bytes: int = 4 << 20  # a larger block is swept from a copy with a byte to each value
@@ -74,6 +55,10 @@ class Layouts(ABC):
     @abstractmethod
     def stride(self, nodes: int) -> int:
         """The length of a vector, with its padding."""
+
+    def row_launches(self, stripes: int) -> list[tuple[int, Layout]]:
+        """For each launch that makes rows, the teams to a stripe and the steps that it omits."""
+        return [(1, Layout())]
 
     @abstractmethod
     def product(self, size_class: int, pitch: int, stored: type) -> Layout:
@@ -149,8 +134,7 @@ class Layouts(ABC):
 
 @dataclass(frozen=True)
 class CpuLayouts(Layouts):
-    lanes, row_bits = 1, ROW_BITS
-    drawing = Drawing(lanes=1, sharers=1)
+    lanes, row_bits, sharers = 1, ROW_BITS, 1
 
     near_vector_bytes: int = 256 << 10  # beside a smaller one, the processor streams columns best
     cached_vector_bytes: int = 12 << 20  # a larger one is read from main memory anyway
@@ -198,8 +182,7 @@ class CpuLayouts(Layouts):
 class GpuLayouts(Layouts):
     """Chosen from an H100's published sizes: 132 SMs of 64 warps, and 50 MB of L2 in two halves."""
 
-    lanes, row_bits = WARP, 9
-    drawing = Drawing(lanes=WARP, sharers=4 * WARP)
+    lanes, row_bits, sharers = WARP, 9, 4 * WARP
 
     stages: int = 8  # each takes two launches
     swept_nodes: int = 1 << 16
@@ -213,7 +196,6 @@ class GpuLayouts(Layouts):
     tiled_bytes: int = 64 << 20  # beyond this, panels would reread the columns too often
     tile_bytes: int = 16 << 20
     tile_sorters: int = 132 * 32
-    panels_at_once: int = 1
     run_values: int = 1 << 9  # the most sums of a run, which tiles keep in shared memory
     widest_team: int = 256  # the largest block that can be launched whatever its registers
     shared_bytes: int = 40 << 10  # of the 48 KB that every card gives a block
@@ -221,6 +203,14 @@ class GpuLayouts(Layouts):
 
     def stride(self, nodes: int) -> int:
         return -(-nodes // ALIGN) * ALIGN
+
+    def row_launches(self, stripes: int) -> list[tuple[int, Layout]]:
+        # With a team for each cell few stripes are written at once, so their rows stay in L2.
+        return [
+            (stripes, Layout(SCAN=False, FILL=False)),
+            (1, Layout(COUNT=False, FILL=False)),
+            (stripes, Layout(COUNT=False, SCAN=False)),
+        ]
 
     def pack(self, stored: type) -> int:
         return max(self.pack_bytes // np.dtype(stored).itemsize, 1)
@@ -244,7 +234,7 @@ class GpuLayouts(Layouts):
         return self.panel_bytes // node_bytes if worthwhile else 0
 
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
-        longest = min(1 << (self.run_values // pitch).bit_length() >> 1, 1 << self.row_bits)
+        longest = min(self.run_values // pitch, 1 << self.row_bits)
         span = max(min(size_class >> 17, longest), WARP)  # so that a stage still fills the card
         parts = -(-stride // (span * self.stages))
         return Sweeping(span, parts, parts)
@@ -299,5 +289,8 @@ ALTERNATIVES = {
     "span": (8, 128),
     "entry_lanes": (2, 8),
     "panel_bytes": (14 << 20, 1 << 40),
+    "coarse_bytes": (1 << 40,),
+    "tiled_bytes": (20 << 20,),
+    "panels_at_once": (1 << 10,),
     "widest_team": (WARP, 128),
 }

@@ -30,7 +30,7 @@ def sampling_bytes(backend: Backend, model: SBM) -> float:
     """The most that one graph takes while it is sampled."""
     if isinstance(model, DCSBM):
         return sampling_bytes(backend, envelope_of(model).model) + graph_bytes(model) + 28 * model.n
-    return graph_bytes(model) + 4 * model.n + cell_bytes(model, backend.layouts.drawing.sharers)
+    return graph_bytes(model) + 4 * model.n + cell_bytes(model, backend.layouts.sharers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,9 @@ def sample_batch(backend: Backend, model: SBM, seed: int, trials: Trials) -> Bat
     """The graphs of some trials."""
     if isinstance(model, DCSBM):
         return thinned(backend, envelope_of(model), seed, trials)
-    cells = cells_of(model, backend.layouts.drawing.sharers)
+    cells = cells_of(model, backend.layouts.sharers)
     batch = as_rows(backend, draw(backend, model, cells, seed, trials), model.n)
-    if backend.layouts.drawing.lanes > 1:
+    if backend.layouts.lanes > 1:
         parts = -(-model.n // SORTED_ROWS)
         backend.launch(sort_rows, len(trials), parts, model.n, batch.offsets, batch.columns)
     return batch
@@ -78,7 +78,7 @@ def draw(backend: Backend, model: SBM, cells: Cells, seed: int, trials: Trials) 
 
 def teams_for(backend: Backend, cells: Cells) -> int:
     """The work items that give a lane to each share of a stripe."""
-    return -(-len(cells.stripes) * cells.sharers // backend.layouts.drawing.lanes)
+    return -(-len(cells.stripes) * cells.sharers // backend.layouts.lanes)
 
 
 def as_rows(backend: Backend, drawn: Drawn, n: int) -> Batch:
@@ -90,7 +90,7 @@ def as_rows(backend: Backend, drawn: Drawn, n: int) -> Batch:
     batch = unfilled(backend, offsets, backend.download(bounds[:: count**2]), n)
     cursors = backend.zeros(graphs * n, np.int32)
     arrays = drawn.positions, drawn.starts, bounds, cursors, offsets, batch.columns
-    for sharers, steps in backend.layouts.drawing.row_launches(count):
+    for sharers, steps in backend.layouts.row_launches(count):
         backend.launch(make_rows, graphs, count * sharers, drawn.stripes, sharers, *arrays, **steps)
     return batch
 
@@ -98,7 +98,7 @@ def as_rows(backend: Backend, drawn: Drawn, n: int) -> Batch:
 def thinned(backend: Backend, envelope: Envelope, seed: int, trials: Trials) -> Batch:
     """Graphs from the envelope, of which each edge is kept so as to have its true chance."""
     graphs, plain, n = len(trials), envelope.model, envelope.model.n
-    cells = cells_of(plain, backend.layouts.drawing.sharers)
+    cells = cells_of(plain, backend.layouts.sharers)
     drawn, numbers = draw(backend, plain, cells, seed, trials), backend.upload(trials, np.uint64)
     backend.launch(
         thin_cells, graphs, teams_for(backend, cells),

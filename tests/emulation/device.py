@@ -101,13 +101,18 @@ def fake_cupy():
         Stream=Stream,
         get_current_stream=lambda device_id=-1: current.stream,
     )
+
+    def asnumpy(a):
+        with current.stream:  # on a card, an estimate's calls of CuPy have had this effect
+            return arrays.asnumpy(a)
+
     return imitation(
         cupy,
         __version__=cupy.__version__,
         cuda=cuda,
         ndarray=arrays.DeviceArray,
         get_default_memory_pool=lambda: pool,
-        **arrays.functions(),
+        **arrays.functions() | {"asnumpy": asnumpy},
     )
 
 
