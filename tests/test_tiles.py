@@ -44,7 +44,7 @@ def test_a_product_by_tiles_is_scipys_and_leaves_the_rows(device, n, bits, densi
     vectors[0, :, :n], columns = rng.integers(-9, 9, (2, n)), host(batch.columns).copy()
     image = backend.empty(vectors.shape, np.float32)
     with pytest.MonkeyPatch.context() as patch:
-        retune(patch, device, tiled_bytes=1, tile_bytes=8 << bits, panels_at_once=1 + n % 3)
+        retune(patch, device, tiled_bytes=1, tile_bytes=8 << bits)
         patch.setattr(sparse, "tiles_pay", lambda *_: True)
         product = Product(Operator(batch), 2, np.float32, np.float32)
         with product.adjacency.tiled():

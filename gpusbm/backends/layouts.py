@@ -49,7 +49,6 @@ class Layouts(ABC):
     tiled_bytes: int = 20 << 20  # for a larger block, sorting the entries into tiles pays
     tile_bytes: int = 4 << 20  # of the block: what stays in a last cache that others use too
     tile_sorters: int = 8  # teams for each thread, each with room for one run
-    panels_at_once: int = 1  # that a team takes in one launch
     many_clusters: int = 16  # from here, k-means sums point by point and not cluster by cluster
 
     @abstractmethod
@@ -291,6 +290,5 @@ ALTERNATIVES = {
     "panel_bytes": (14 << 20, 1 << 40),
     "coarse_bytes": (1 << 40,),
     "tiled_bytes": (20 << 20,),
-    "panels_at_once": (1 << 10,),
     "widest_team": (WARP, 128),
 }

@@ -73,7 +73,10 @@ def chunk_count(stride: int) -> int:
 
 
 def sum_over_chunks(backend: Backend, partials: Array) -> Array:
-    """``partials.sum(axis=1)`` in a fixed order, so that a rerun gives the same bits."""
+    """``partials.sum(axis=1)`` in a fixed order, so that a rerun gives the same bits.
+
+    It reads those of idle graphs too, so partials that a kernel may skip must begin as zeros.
+    """
     graphs, chunks, *shape = partials.shape
     if chunks == 1:
         return partials.reshape(graphs, *shape)

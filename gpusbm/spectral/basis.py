@@ -95,7 +95,7 @@ class Basis:
         # Row j holds the coordinates of A vⱼ in the basis and the newest block.
         self.projected = backend.empty((graphs, shape.capacity, length), np.float64)
         # Room for each chunk's share of the work block's overlaps with the basis and itself.
-        self.partials = backend.empty(graphs * self.chunks * length * width, np.float64)
+        self.partials = backend.zeros(graphs * self.chunks * length * width, np.float64)
         # The Cholesky factor of one pass.
         self.triangle = backend.empty((graphs, width, width), np.float64)
         # The next pass replaces the work block by these combinations of the basis and itself,

@@ -53,7 +53,7 @@ class Product:
         if self.pitch > width:
             self.nodewise.fill(0)
         # Each chunk's share of 1ᵀ S x.
-        self.partials = backend.empty((graphs, self.chunks, width), np.float64)
+        self.partials = backend.zeros((graphs, self.chunks, width), np.float64)
 
         self.has_diagonal = operator.diagonal is not None
         self.sign = -1.0 if operator.negated else 1.0

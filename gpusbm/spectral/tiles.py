@@ -69,10 +69,9 @@ class Tiles:
 
     def sum_stage(self, stage: int, idle: Array, nodewise: Array, pending: Array) -> None:
         """Write a stage's runs of A x to `pending`, with each node's values together."""
-        at_once = self.backend.layouts.panels_at_once
-        for low in range(0, self.panels, at_once):
+        for panel in range(self.panels):
             self.backend.launch(
-                kernels.add_tiles, 1, self.parts, low, low + at_once,
+                kernels.add_tiles, 1, self.parts, panel,
                 stage, self.stages, idle, self.bits, self.bounds, self.entries, nodewise, pending,
                 **self.constants,
             )  # fmt: skip

@@ -189,27 +189,26 @@ def add_tile(
 
 
 def add_tiles(
-    graph: Number, part: Number, low: Number, high: Number, stage: Number, stages: Number,
+    graph: Number, part: Number, panel: Number, stage: Number, stages: Number,
     idle: Array, bits: Number, bounds: Array, tiles: Array, nodewise: Array, pending: Array,
 ) -> None:  # fmt: skip
-    """Kernel: add some panels' share of A x to a run's sums. The first panel's begins them."""
+    """Kernel: add a panel's share of A x to a run's sums. The first panel's begins them."""
     if idle[0]:
         return
     run = run_of(part, stage, stages)
     next_run = min(run_of(part + 1, stage, stages), bounds.shape[0] - 1)
     kept = pending[part]
     sums = near_vectors(kept)
-    if low == 0 or LANES > 1:
+    if panel == 0 or LANES > 1:
         for place in range(lane() * PACK, sums.shape[0], LANES * PACK):
-            store(sums, place, load(kept, place) if low > 0 else spread(0))
+            store(sums, place, load(kept, place) if panel > 0 else spread(0))
     sync()
-    for panel in range(low, min(high, bounds.shape[1] - 1)):
-        begin = bounds[run, panel]
-        for member in range(0, PITCH, PACK):
-            add_tile(
-                tiles, begin, bounds[run, panel + 1], bounds[next_run, panel] - begin,
-                nodewise, (panel << bits) * PITCH + member, sums, member,
-            )  # fmt: skip
+    begin = bounds[run, panel]
+    for member in range(0, PITCH, PACK):
+        add_tile(
+            tiles, begin, bounds[run, panel + 1], bounds[next_run, panel] - begin,
+            nodewise, (panel << bits) * PITCH + member, sums, member,
+        )  # fmt: skip
     if LANES > 1:
         for place in range(lane() * PACK, sums.shape[0], LANES * PACK):
             store(kept, place, load(sums, place))
