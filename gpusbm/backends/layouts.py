@@ -154,7 +154,7 @@ class CpuLayouts(Layouts):
             BUNDLE=1 if self.tile_width(size_class, pitch, stored) else 4,  # to sum as tiles do
             TURN=12 if pitch == 2 else 8,  # wider values make it dearer to read past a row's end
             COLUMNS_AHEAD=1024 if size > self.near_vector_bytes else 0,
-            VALUES_AHEAD=256 if size > self.cached_vector_bytes else 32 * crowded,
+            VALUES_AHEAD=256 if size > self.cached_vector_bytes else 128 * crowded,
         )
 
     def scattered_product(self, size_class: int, pitch: int, stored: type) -> Layout:
