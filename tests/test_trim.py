@@ -114,11 +114,18 @@ def test_degree_three_gains_from_trimming_in_one_solve(a, b):
         sparse_model([1000, 1000], 30, 10),
         sparse_model([1200, 600, 200], 150, 15),
         sparse_model([8000, 2000], 33, 8.25),
+        sparse_model([200] * 16, 140, 12),  # each split is faint, but not within its pair
     ],
 )
 def test_a_clear_model_is_solved_once(model):
     auto, whole = auto_and_whole(model, 5)
     assert (auto.products, auto.errors.tolist()) == (whole.products, whole.errors.tolist())
+
+
+def test_no_tau_is_tried_where_every_faint_split_is_real():
+    auto, whole = auto_and_whole(sparse_model([3000] * 3, 55, 32), 5)
+    assert auto.errors.tolist() == whole.errors.tolist()
+    assert whole.products < auto.products < 2 * whole.products
 
 
 @pytest.mark.parametrize(

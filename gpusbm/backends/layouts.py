@@ -11,7 +11,7 @@ import numpy as np
 
 from gpusbm_kernels.eigh import LINES
 from gpusbm_kernels.messages import LONGEST_RUN
-from gpusbm_kernels.team import ALIGN, CHUNK, WARP, WIDEST_PACK
+from gpusbm_kernels.team import ALIGN, CHUNK, STACK_PACKS, WARP, WIDEST_PACK
 from gpusbm_kernels.tiles import ROW_BITS
 
 
@@ -73,6 +73,10 @@ class Layouts(ABC):
 
     def short_rows(self, mean_degree: float) -> Layout:
         """What to change in those layouts for such rows. It must change no bit."""
+        return Layout()
+
+    def running_sums(self, size_class: int, pitch: int, stored: type) -> Layout:
+        """What to change in them instead, if a graph without weights is summed by differences."""
         return Layout()
 
     def panel(self, size_class: int, node_bytes: int) -> int:
@@ -164,6 +168,12 @@ class CpuLayouts(Layouts):
         if mean_degree > 14:
             return Layout()
         return Layout(TURN=4 if mean_degree < 3.5 else 8)
+
+    def running_sums(self, size_class: int, pitch: int, stored: type) -> Layout:
+        if pitch > WIDEST_PACK or self.tile_width(size_class, pitch, stored):  # tiles sum by row
+            return Layout()
+        turn, bundle = 16, min(WIDEST_PACK // pitch, 4)
+        return Layout(WINDOW=STACK_PACKS - turn, TURN=turn, BUNDLE=bundle)
 
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         # A run is long enough to stream, and so short that few edges have both ends in it, even

@@ -11,6 +11,7 @@ from gpusbm.backends import Array
 from gpusbm.backends.memory import SLIGHT_BYTES, in_batches
 from gpusbm.graphs.batch import Batch, size_class
 from gpusbm.graphs.rows import Rows, require_usable_scale
+from gpusbm.graphs.weighting import heaviest, reweighted
 from gpusbm.inputs.edges import first, run_totals
 from gpusbm.inputs.placement import Place
 
@@ -111,15 +112,24 @@ def for_each_graph(
 def in_groups(
     batch: Batch, work: Work, bytes_for: Callable[[int], float], job: str
 ) -> Iterator[tuple[NDArray[np.int64], PaddedResults]]:
-    """The work on groups of one size class, which shrink if memory runs out."""
-    backend = batch.backend
-    classes = np.array([size_class(nodes) for nodes in batch.nodes.tolist()])
+    """The work on groups of like graphs, which shrink if memory runs out.
+
+    They have one size class. Those whose weights are all 1 go without, as each would alone.
+    """
+    backend, bare = batch.backend, np.zeros(len(batch), bool)
+    if batch.weights is not None and (bare := batch.volumes == batch.entries).any():
+        bare[bare] = heaviest(batch.take(bare)) <= 1
+    kinds = np.array([size_class(nodes) for nodes in batch.nodes.tolist()]) * np.where(bare, -1, 1)
     # Each group makes a pass over all the weights, so none should be much smaller than those.
     fastest = max(backend.batch_bytes(), 16 * len(batch.columns))
-    for each_class in sorted(set(classes.tolist())):
-        pending = np.flatnonzero(classes == each_class)
+
+    def work_on(chosen: NDArray[np.int64]) -> PaddedResults:
+        return work(reweighted(batch.take(chosen), "none" if bare[chosen[0]] else None))
+
+    for kind in sorted(set(kinds.tolist())):
+        pending = np.flatnonzero(kinds == kind)
         needed = bytes_for(int(batch.nodes[pending].max()))
         size = len(pending)
         if size * needed > SLIGHT_BYTES:
             size = max(int(min(0.9 * backend.require_memory(needed, job), fastest) / needed), 1)
-        yield from in_batches(lambda at: work(batch.take(at)), pending, size, backend, needed, job)
+        yield from in_batches(work_on, pending, size, backend, needed, job)

@@ -10,7 +10,8 @@ from gpusbm.backends import Array
 from gpusbm.graphs.batch import Batch, chunk_count
 from gpusbm.spectral.tiles import Tiles, tiles_pay
 from gpusbm_kernels.long_rows import find_long_rows, join_pieces, multiply_piece
-from gpusbm_kernels.product import LONG_ROW, multiply
+from gpusbm_kernels.product import multiply
+from gpusbm_kernels.row_sums import LONG_ROW
 
 
 class Adjacency:
@@ -21,9 +22,12 @@ class Adjacency:
         backend, weighted = batch.backend, batch.weights is not None
         self.types: dict[str, Any] = {"REAL": real, "PITCH": pitch, "WEIGHTED": weighted}
         self.weights = backend.upload(batch.weights, real) if weighted else backend.empty(0, real)
-        self.short_rows = backend.layouts.short_rows(batch.entries.sum() / batch.nodes.sum())
-        self.layout = backend.layouts.product(batch.size_class, pitch, stored) | self.short_rows
-        self.panel = backend.layouts.panel(batch.size_class, pitch * np.dtype(stored).itemsize)
+        layouts, sizes = backend.layouts, (batch.size_class, pitch, stored)
+        self.rows = layouts.short_rows(batch.entries.sum() / batch.nodes.sum())
+        if not weighted:  # or a heavy row's rounding would swamp a light one beside it
+            self.rows |= layouts.running_sums(*sizes)
+        self.layout = layouts.product(*sizes) | self.rows
+        self.panel = layouts.panel(batch.size_class, pitch * np.dtype(stored).itemsize)
         self.owners = long_row_owners(batch)
         if self.owners is not None:
             self.pieces = backend.empty((len(batch), pitch * self.owners.shape[1]), real)

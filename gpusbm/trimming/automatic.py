@@ -42,7 +42,11 @@ def choose(
     solve = functools.partial(Solution.of, k=k, solver=solver, by_magnitude=by_magnitude)
     limits, upload = degree_at(batch.mean_degrees, 0), batch.backend.upload
     best = solve(batch, np.where(drowned_in_stars(batch, limits), limits, np.inf))
-    graphs = np.flatnonzero(np.isinf(best.tau) & may_gain(batch, limits, best))
+    strengths = np.abs(best.eigenvalues)
+    held = shares_above(batch, limits, best.coordinates, strengths).max(axis=1) > SLIGHT
+    harmed = held | has_hubs(batch, limits)  # or may be, by the nodes of high degree
+    faint = (k > 2) & (strengths.min(axis=1) < 2 * np.sqrt(limits))  # so a cluster may be to spare
+    graphs = np.flatnonzero(np.isinf(best.tau) & (harmed | faint))
     if k == 1 or not len(graphs):
         return best, None
     labels = group(batch, best)
@@ -51,7 +55,8 @@ def choose(
         return best, labels
     signals = signals_of(batch.take(graphs), limits[graphs], k, solver, by_magnitude)
     best.products[graphs] += signals.products
-    if not len(split := np.flatnonzero(signals.counts > 1)):
+    may_gain = (signals.counts > 1) & (harmed[graphs] | (signals.counts < k))
+    if not len(split := np.flatnonzero(may_gain)):
         return best, labels
     graphs, rows, counts = graphs[split], signals.rows[upload(split)], signals.counts[split]
     # Hubs raise the mean degree, so the ladder goes by that of the other nodes.
@@ -130,14 +135,6 @@ def drowned_in_stars(batch: Batch, limits: Floats) -> Flags:
     return np.asarray(sparse & few & is_chance(batch, tail.highest, batch.mean_degrees))
 
 
-def may_gain(batch: Batch, limits: Floats, whole: Solution) -> Flags:
-    """Whether there are hubs, high degrees hold an eigenvector, or one split of many is faint."""
-    strengths = np.abs(whole.eigenvalues)
-    faint = (strengths.shape[1] > 2) & (strengths.min(axis=1) < 2 * np.sqrt(limits))
-    held = shares_above(batch, limits, whole.coordinates, strengths).max(axis=1) > SLIGHT
-    return np.asarray(faint | held | has_hubs(batch, limits))
-
-
 def has_hubs(batch: Batch, limits: Floats) -> Flags:
     """Whether the nodes below the limit would give that top degree to under one graph in n."""
     tail = Tail.above(batch, limits)
@@ -145,17 +142,22 @@ def has_hubs(batch: Batch, limits: Floats) -> Flags:
 
 
 def are_blocks(batch: Batch, labels: Array, k: int, by_magnitude: bool) -> Flags:
-    """Whether the clusters explain the top degree, and no random graph has splits like theirs.
+    """Whether the clusters explain the top degree, and no two are the halves of one block.
 
-    A split's correlation along edges is an eigenvalue of the block matrix. `BEST_CUT` is twice
-    Parisi's constant (Dembo, Montanari and Sen).
+    So each pair is taken as a graph by itself, whose split no random graph may match. `BEST_CUT`
+    is twice Parisi's constant (Dembo, Montanari and Sen).
     """
     sums = neighbour_sums(batch, labels, k, loops=False)
     blocks = Blocks.tally(batch, labels, sums, np.ones(len(batch)))
-    roots = np.sqrt(np.maximum(blocks.volumes, 1e-300))
-    values = np.linalg.eigvalsh(blocks.edges / roots[:, :, None] / roots[:, None])
-    weakest = (np.abs(values) if by_magnitude else values).min(axis=1)
-    densest = (blocks.volumes / np.maximum(blocks.sizes, 1)).max(axis=1)
-    densest *= batch.entries / np.maximum(blocks.volume, 1e-300)  # from weight to edges
+    per_weight = batch.entries / np.maximum(blocks.volume, 1e-300)  # of edges
+    densest = (blocks.volumes / np.maximum(blocks.sizes, 1)).max(axis=1) * per_weight
     explained = is_chance(batch, Tail.above(batch, densest).highest, densest)
-    return np.asarray(explained & (weakest * np.sqrt(batch.mean_degrees) > BEST_CUT))
+
+    inside, (ones, others) = blocks.edges.diagonal(axis1=1, axis2=2), np.triu_indices(k, 1)
+    ends = np.array([inside[:, ones], inside[:, others]])
+    volumes = ends + blocks.edges[:, ones, others]
+    correlations = (ends / np.maximum(volumes, 1e-300)).sum(axis=0) - 1
+    sizes = blocks.sizes[:, ones], blocks.sizes[:, others]
+    degrees = volumes.sum(axis=0) * per_weight[:, None] / np.maximum(np.add(*sizes), 1)
+    sharpness = (np.abs(correlations) if by_magnitude else correlations) * np.sqrt(degrees)
+    return np.asarray(explained & (sharpness.min(axis=1) > BEST_CUT))

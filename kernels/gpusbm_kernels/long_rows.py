@@ -5,7 +5,7 @@ graph has a slot for every `LONG_ROW` of its entries. A long row's pieces take c
 from the one in which it begins, and the last piece takes what is left over.
 """
 
-from gpusbm_kernels.product import COLUMNS_AHEAD, LONG_ROW, sum_row
+from gpusbm_kernels.row_sums import COLUMNS_AHEAD, LONG_ROW, sum_row
 from gpusbm_kernels.team import (
     CHUNK,
     LANES,

@@ -11,15 +11,8 @@ which the caches hold twice as many. That adds noise of about 2%, so a `LAST` sw
 from numpy import sqrt
 
 from gpusbm_kernels.draws import GOLDEN, mix
-from gpusbm_kernels.product import (
-    HAS_DIAGONAL,
-    PITCH,
-    SCALED,
-    VALUE_LANES,
-    WEIGHTED,
-    sum_lanes,
-    sum_rows,
-)
+from gpusbm_kernels.product import HAS_DIAGONAL, SCALED
+from gpusbm_kernels.row_sums import PITCH, VALUE_LANES, WEIGHTED, sum_lanes, sum_rows
 from gpusbm_kernels.steering import (
     DENSITY,
     ECHO,

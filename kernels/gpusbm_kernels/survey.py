@@ -2,7 +2,8 @@
 
 from numpy import sqrt
 
-from gpusbm_kernels.product import HAS_DIAGONAL, LONG_ROW, SCALED, WEIGHTED
+from gpusbm_kernels.product import HAS_DIAGONAL, SCALED
+from gpusbm_kernels.row_sums import LONG_ROW, WEIGHTED
 from gpusbm_kernels.team import (
     LANES,
     REAL,

@@ -31,6 +31,7 @@ WARP = 32  # the lanes of a GPU that run in step
 WIDEST_PACK = 16
 ALIGN = 32  # a vector padded with zeros to a multiple of this has whole packs and whole warps
 CHUNK = 1024  # rows in a work item; fixed, so that sums do not depend on threads or batch
+STACK_PACKS = 272  # that `stack_room` holds
 
 
 def lane() -> Number:
@@ -73,6 +74,11 @@ def near_matrices(scratch: Array) -> Array:
 def near_vectors(scratch: Array) -> Array:
     """The same for a second array, by SHARED_VECTORS."""
     return scratch
+
+
+def stack_room() -> Array:
+    """Scratch of type `REAL` that lasts while its caller runs. Only a CPU has it."""
+    return numpy.empty(STACK_PACKS * PACK, REAL)
 
 
 def claim(counters: Array, index: Number) -> Number:
@@ -152,6 +158,15 @@ def load_bundle(
 def spread_bundle(values: Array, at: Number, skip: Number, count: Number) -> Bundle:
     """Likewise each ``values[at + i]``, spread over a pack."""
     return spread(read_among(values, at, skip, count))
+
+
+def load_adjacent(vector: Array, index: Number) -> Bundle:
+    """The packs that lie side by side from an index."""
+    return load(vector, index)
+
+
+def store_bundle(vector: Array, index: Number, bundle: Bundle) -> None:
+    store(vector, index, bundle)
 
 
 def zero_bundle() -> Bundle:

@@ -10,8 +10,8 @@ several lanes have entries of one row, they take turns.
 """
 
 from gpusbm_kernels.edges import ends_of, take
-from gpusbm_kernels.product import PITCH
 from gpusbm_kernels.relaxation import run_of
+from gpusbm_kernels.row_sums import PITCH
 from gpusbm_kernels.team import (
     LANES,
     PACK,

@@ -10,6 +10,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from gpusbm_kernels.compilers import simd
 from gpusbm_kernels.compilers.simd import (
     INDEX,
     PackType,
@@ -100,4 +101,6 @@ def operations(real: type, count: int, packs: int) -> dict[str, Any]:
         return pack(bundle), lambda _, builder, __, values: halved(builder, values[0], count)
 
     named = load_bundle, spread_bundle, zero_bundle, cut_bundle, fold_bundle
-    return {each.__name__: numba.extending.intrinsic(each) for each in named}
+    whole = simd.operations(real, bundle.count)  # a bundle is a wider pack
+    adjacent = {"load_adjacent": whole["load"], "store_bundle": whole["store"]}
+    return {each.__name__: numba.extending.intrinsic(each) for each in named} | adjacent

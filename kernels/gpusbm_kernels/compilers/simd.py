@@ -14,6 +14,9 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from gpusbm_kernels.compilers.arrays import BareArray, joined
+from gpusbm_kernels.team import STACK_PACKS
+
 INDEX, BYTE = ir.IntType(32), ir.IntType(8)
 
 
@@ -175,6 +178,16 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return pack.real(pack), lower
 
+    def stack_room(typing: Any) -> Any:
+        kind = BareArray(pack.real, 1)
+
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            room = cgutils.alloca_once(builder, pack.element, STACK_PACKS * count)
+            room.align = 64
+            return joined(context, builder, kind, [room, ir.IntType(64)(STACK_PACKS * count)])
+
+        return kind(), lower
+
     def chooser(comparison: str) -> Any:
         def choose(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
             def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -196,7 +209,7 @@ def operations(real: type, count: int) -> dict[str, Any]:
 
         return intrinsic(fetch)
 
-    plain = load, store, scatter, scatter_pairs, gather, spread, fold
+    plain = load, store, scatter, scatter_pairs, gather, spread, fold, stack_room
     named = {each.__name__: intrinsic(each) for each in plain}
     named |= {"if_less": chooser("<"), "if_equal": chooser("==")}
     return named | {"store_whole": named["store"], "prefetch": hint(3), "stream": hint(0)}
