@@ -44,9 +44,9 @@ def choose(
     best = solve(batch, np.where(drowned_in_stars(batch, limits), limits, np.inf))
     strengths = np.abs(best.eigenvalues)
     held = shares_above(batch, limits, best.coordinates, strengths).max(axis=1) > SLIGHT
-    harmed = held | has_hubs(batch, limits)  # or may be, by the nodes of high degree
+    hubs = has_hubs(batch, limits)
     faint = (k > 2) & (strengths.min(axis=1) < 2 * np.sqrt(limits))  # so a cluster may be to spare
-    graphs = np.flatnonzero(np.isinf(best.tau) & (harmed | faint))
+    graphs = np.flatnonzero(np.isinf(best.tau) & (held | hubs | faint))
     if k == 1 or not len(graphs):
         return best, None
     labels = group(batch, best)
@@ -55,7 +55,7 @@ def choose(
         return best, labels
     signals = signals_of(batch.take(graphs), limits[graphs], k, solver, by_magnitude)
     best.products[graphs] += signals.products
-    may_gain = (signals.counts > 1) & (harmed[graphs] | (signals.counts < k))
+    may_gain = (signals.counts > 1) & ((held | hubs)[graphs] | (signals.counts < k))
     if not len(split := np.flatnonzero(may_gain)):
         return best, labels
     graphs, rows, counts = graphs[split], signals.rows[upload(split)], signals.counts[split]
@@ -64,31 +64,43 @@ def choose(
     judge = Judge.of(batch.take(graphs), rows, counts, degree_at(means, 0), solver.seed)
     del signals, rows
 
+    def rival(some: Batch, tau: Floats) -> tuple[Solution, Array]:
+        return (solution := solve(some, tau)), group(some, solution)
+
     # A cluster to spare would split a block, unless enough nodes are trimmed to make it theirs.
-    steps = np.where(counts < k, LOWEST_STEP, 0)
-    tau = degree_at(means, steps)
+    climb(best, labels, graphs, judge, rival, means, np.where(counts < k, LOWEST_STEP, 0), hubs)
+    return best, labels
+
+
+def climb(
+    best: Solution, labels: Array, graphs: Ints, judge: Judge,
+    solve: Callable[[Batch, Floats], tuple[Solution, Array]],
+    means: Floats, steps: Ints, hubs: Flags,
+) -> None:  # fmt: skip
+    """Take some graphs up their ladders from those steps, and keep what the judge prefers."""
+    backend, upload, tau = judge.batch.backend, judge.batch.backend.upload, degree_at(means, steps)
     to_beat, peak = judge.agreement(labels[upload(graphs)]), np.zeros(len(graphs))
     climbing = tau < Tail.above(judge.batch, tau).highest
     while climbing.any():
         judge = judge.take(np.flatnonzero(climbing))
         graphs, means, steps = graphs[climbing], means[climbing], steps[climbing]
         tau, to_beat, peak = tau[climbing], to_beat[climbing], peak[climbing]
-        rival = solve(judge.batch, tau)
-        rival_labels = group(judge.batch, rival)
+        rival, rival_labels = solve(judge.batch, tau)
         scores = np.where(rival.eigenvalues.any(axis=1), judge.agreement(rival_labels), 0)
         best.products[graphs] += rival.products
         leeway = TIE * (1 - to_beat) * np.isfinite(best.tau[graphs])
         if len(won := np.flatnonzero(scores > to_beat - leeway)):
-            best.adopt(batch.backend, graphs[won], rival, won)
+            best.adopt(backend, graphs[won], rival, won)
             labels[upload(graphs[won]), : rival_labels.shape[1]] = rival_labels[upload(won)]
         to_beat, peak = np.maximum(to_beat, scores), np.maximum(peak, scores) * (steps >= 0)
         # A step may pass no further node. Those beyond such a gap are let in from the lowest up.
         tail, steps = Tail.above(judge.batch, tau), steps + 1
         gap = degree_at(means, steps) < tail.lowest
         tau = np.where(gap, np.floor((tail.lowest + tail.mean) / 2), degree_at(means, steps))
-        hopeless = (scores < peak - SLIGHT) | (gap & (to_beat > 1 - SLIGHT))
+        # Hubs come in by lots, each of which may help or harm. Stars of chance only add noise.
+        dip = np.where(hubs[graphs], SLIGHT, TIE * (1 - peak))
+        hopeless = (scores < peak - dip) | (gap & (to_beat > 1 - SLIGHT))
         climbing = ~hopeless & (tau < tail.highest)
-    return best, labels
 
 
 def signals_of(batch: Batch, limits: Floats, k: int, solver: Solver, by_magnitude: bool) -> Signals:
