@@ -114,7 +114,7 @@ def test_degree_three_gains_from_trimming_in_one_solve(a, b):
         sparse_model([1000, 1000], 30, 10),
         sparse_model([1200, 600, 200], 150, 15),
         sparse_model([8000, 2000], 33, 8.25),
-        sparse_model([200] * 16, 140, 12),  # each split is faint, but not within its pair
+        sparse_model([1000] * 4, 18, 1),  # no split is clear in the whole, but each is in its pair
     ],
 )
 def test_a_clear_model_is_solved_once(model):
@@ -122,8 +122,15 @@ def test_a_clear_model_is_solved_once(model):
     assert (auto.products, auto.errors.tolist()) == (whole.products, whole.errors.tolist())
 
 
-def test_no_tau_is_tried_where_every_faint_split_is_real():
-    auto, whole = auto_and_whole(sparse_model([3000] * 3, 55, 32), 5)
+@pytest.mark.parametrize(("a", "b"), [(55, 32), (54, 33), (45, 37)])
+def test_like_blocks_about_the_threshold_are_solved_once_and_not_trimmed(a, b):
+    auto, whole = auto_and_whole(sparse_model([2000] * 3, a, b), 3)
+    assert (auto.products, auto.errors.tolist()) == (whole.products, whole.errors.tolist())
+
+
+def test_no_tau_is_tried_where_the_faintest_split_is_real():
+    rates = np.array([[51, 29, 20], [29, 51, 20], [20, 20, 60]])
+    auto, whole = auto_and_whole(SBM([3000] * 3, rates / 9000), 3)
     assert auto.errors.tolist() == whole.errors.tolist()
     assert whole.products < auto.products < 2 * whole.products
 

@@ -45,8 +45,7 @@ def choose(
     strengths = np.abs(best.eigenvalues)
     held = shares_above(batch, limits, best.coordinates, strengths).max(axis=1) > SLIGHT
     hubs = has_hubs(batch, limits)
-    faint = (k > 2) & (strengths.min(axis=1) < 2 * np.sqrt(limits))  # so a cluster may be to spare
-    graphs = np.flatnonzero(np.isinf(best.tau) & (held | hubs | faint))
+    graphs = np.flatnonzero(np.isinf(best.tau) & (held | hubs | may_spare_one(strengths, limits)))
     if k == 1 or not len(graphs):
         return best, None
     labels = group(batch, best)
@@ -145,6 +144,17 @@ def drowned_in_stars(batch: Batch, limits: Floats) -> Flags:
     tail = Tail.above(batch, limits)
     few = (tail.entries > 0) & (tail.entries < SLIGHT * batch.entries)
     return np.asarray(sparse & few & is_chance(batch, tail.highest, batch.mean_degrees))
+
+
+def may_spare_one(strengths: Floats, limits: Floats) -> Flags:
+    """Whether the last of several splits is faint, and clearly weaker than the one before.
+
+    Faint splits of one strength belong to like blocks, and each tells a little of them.
+    """
+    if strengths.shape[1] < 3:
+        return np.zeros(len(limits), bool)
+    last, before = np.sort(strengths)[:, :2].T
+    return np.asarray(last < np.minimum(2 * np.sqrt(limits), (1 - SLIGHT) * before))
 
 
 def has_hubs(batch: Batch, limits: Floats) -> Flags:
