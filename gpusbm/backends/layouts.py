@@ -49,7 +49,7 @@ class Layouts(ABC):
     tiled_bytes: int = 20 << 20  # for a larger block, sorting the entries into tiles pays
     tile_bytes: int = 4 << 20  # of the block: what stays in a last cache that others use too
     tile_sorters: int = 8  # teams for each thread, each with room for one run
-    many_clusters: int = 16  # from here, k-means sums point by point and not cluster by cluster
+    many_clusters: int = 9  # from here, k-means sums point by point and not cluster by cluster
 
     @abstractmethod
     def stride(self, nodes: int) -> int:
