@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import gpusbm
 from gpusbm.backends import backend_for
@@ -12,7 +13,7 @@ from gpusbm.spectral import lanczos
 from gpusbm.spectral.operator import Operator
 from gpusbm_kernels.draws import TAIL, exponential, subkey
 from gpusbm_kernels.team import LANES, lane, uint64
-from tests.support import as_graph, host, sparse_model
+from tests.support import as_graph, host, path, sparse_model
 
 FAR = 2**32 - 500  # entries from here on overflow 32 bits, first signed and then unsigned
 
@@ -84,6 +85,15 @@ def test_half_precision_changes_only_labels_on_the_boundary(device, monkeypatch,
     rough = gpusbm.cluster(gpusbm.sample(model, 1, device=device), 2, method)
     np.testing.assert_allclose(host(rough.eigenvalues), exact.eigenvalues, rtol=1e-3)
     assert gpusbm.misclustering_rate(host(rough.labels), exact.labels) < 0.002
+
+
+def test_a_graph_that_waits_for_its_batch_leaves_nothing_unwritten_to_be_read(device):
+    """The emulation refuses such a read. Sums over chunks make one only beyond a chunk of nodes."""
+    quick, slow = gpusbm.sample(sparse_model([560] * 2, 14, 1), 1).to_scipy(), path(1100)
+    options = {"method": "centered", "tol": 1e-2, "device": device}
+    both = gpusbm.cluster(sp.block_diag([quick, slow]), 2, ptr=[0, 1120, 2220], **options)
+    assert both.products[0] < both.products[1]
+    assert np.array_equal(both.labels[:1120], gpusbm.cluster(quick, 2, **options).labels)
 
 
 @pytest.fixture

@@ -87,9 +87,10 @@ class Layouts(ABC):
     def sweeping(self, size_class: int, stride: int, pitch: int, threads: int) -> Sweeping:
         """For the sweeps that come before Lanczos, with so many threads for each graph."""
 
-    def is_coarse(self, size_class: int, pitch: int) -> bool:
+    def is_coarse(self, size_class: int, pitch: int, stored: type) -> bool:
         """Whether to sweep half precision from bytes. Their noise costs a wide block too much."""
-        return pitch <= 4 and 2 * pitch * size_class > self.coarse_bytes
+        is_half = np.dtype(stored).itemsize == 2
+        return is_half and pitch <= 4 and 2 * pitch * size_class > self.coarse_bytes
 
     def tile_width(self, nodes: int, pitch: int, stored: type) -> int:
         """The columns of a tile, or 0 if no graph of up to so many nodes is cut into tiles."""

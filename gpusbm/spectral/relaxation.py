@@ -154,8 +154,7 @@ class Relaxation:
     def coarse_copy(self) -> Array:
         """What the sweeps gather from: a copy of a large block in half precision, or the block."""
         product, batch = self.product, self.batch
-        is_half = product.stored is not product.real
-        if not (is_half and batch.backend.layouts.is_coarse(batch.size_class, product.pitch)):
+        if not batch.backend.layouts.is_coarse(batch.size_class, product.pitch, product.stored):
             return product.nodewise
         coarse = batch.backend.empty(product.nodewise.shape, np.uint8)
         batch.backend.launch(

@@ -45,6 +45,9 @@ class Tiles:
         self.bounds = self.backend.empty((self.parts * self.stages, self.panels + 1), np.int64)
         self.pending = self.backend.empty((self.parts, self.span * pitch), real)
         self.entries = entries.view(np.uint32)
+        ends = self.backend.xp.concatenate([self.offsets[:: self.span], self.offsets[-1:]])
+        self.longest = max(int((ends[1:] - ends[:-1]).max()), 1)  # of the runs, in entries
+        self.affordable = int(SPARE * batch.entries[graph]) // self.longest  # runs sorted at once
         self.sort(kernels.cut_tiles)
 
     def close(self) -> None:
@@ -53,12 +56,8 @@ class Tiles:
 
     def sort(self, kernel: Kernel) -> None:
         backend, layouts = self.backend, self.backend.layouts
-        ends = backend.xp.concatenate([self.offsets[:: self.span], self.offsets[-1:]])
-        lengths = backend.download(ends[1:] - ends[:-1])
-        longest = max(int(lengths.max()), 1)
-        affordable = int(SPARE * lengths.sum()) // longest
-        teams = max(min(layouts.tile_sorters * backend.workers, affordable), 1)
-        spares = backend.empty((teams, longest), np.int32)
+        teams = max(min(layouts.tile_sorters * backend.workers, self.affordable), 1)
+        spares = backend.empty((teams, self.longest), np.int32)
         cursors = backend.empty((teams, max(self.span, self.panels)), np.int32)
         backend.launch(
             kernel, 1, teams,

@@ -9,7 +9,7 @@ A row's entries keep their order, so its sum has the bits of one taken entry by 
 several lanes have entries of one row, they take turns.
 """
 
-from gpusbm_kernels.edges import ends_of, take
+from gpusbm_kernels.edges import ends_of, scan_counts, take
 from gpusbm_kernels.relaxation import run_of
 from gpusbm_kernels.row_sums import PITCH
 from gpusbm_kernels.team import (
@@ -81,12 +81,7 @@ def cut_tiles(
         sync()
         if lane() == 0:
             bounds[run, 0] = begin
-            before = int64(0)
-            for panel in range(panels):
-                count = int64(cursor[panel])
-                cursor[panel] = int32(before)
-                before += count
-                bounds[run, panel + 1] = begin + before
+        scan_counts(cursor, 0, panels, begin, bounds[run])
         sync()
         for row in range(start, stop):
             end = offsets[row + 1] - begin
