@@ -12,8 +12,9 @@ CUDA ?= cuda13
 demo: $(VENV)/has-gpusbm
 	$(BIN)/gpusbm estimate --n 1e6 --k 2 --a 30 --b 10 --scale sparse --trials 8
 
+# The workers fill the cores, so an idle thread of BLAS must not spin.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/has-test $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -193,3 +193,10 @@ def test_auto_gives_the_faint_nodes_of_unequal_heavy_tailed_blocks_to_the_larger
     model = DCSBM([1600, 400], np.array([[10, 1], [1, 40]]) / 2000, weights / weights.mean())
     # Refinement that ignores the sizes errs on 0.024, and on 0.015 with the best of four starts.
     assert estimate(model, "auto", "plain", 12, seed=1, device="cpu").rate < 0.015
+
+
+@pytest.mark.parametrize(("sizes", "k"), [((), 3), ((300, 300), 8)])
+def test_the_laplacian_takes_a_node_with_only_a_loop_for_an_isolated_one(sizes, k):
+    matrix = sp.block_diag([*(np.ones((each, each)) for each in sizes), sp.eye_array(1000)], "csr")
+    expected = [1] * len(sizes) + [0] * (k - len(sizes))
+    np.testing.assert_allclose(cluster(matrix, k, "laplacian").eigenvalues, expected, atol=2e-3)

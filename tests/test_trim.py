@@ -95,6 +95,11 @@ def test_a_cluster_without_evidence_does_not_split_a_block():
     assert auto.rate < 0.6 * whole.rate
 
 
+def test_trimming_takes_one_of_two_clusters_to_spare():
+    auto, whole = auto_and_whole(sparse_model([1470, 1470, 30, 30], 40, 4), 10)
+    assert auto.rate < 0.8 * whole.rate
+
+
 def test_a_graph_with_nothing_to_find_is_not_trimmed():
     auto, whole = auto_and_whole(sparse_model([1000, 1000], 22, 18), 10)
     assert auto.trimmed_trials == 0

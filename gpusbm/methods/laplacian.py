@@ -60,8 +60,10 @@ class Laplacian(Method):
             masses = xp.where(Components.of(batch).solid(k), masses, np.inf)
         diagonal = -loops if loops.any() else None
         crowd = 0 if self.two_sided else CROWDED
+        # A loop that is a node's only entry would cancel, but leave its rounding, much magnified.
+        linked = xp.where((loops > 0) & (degrees.of_nodes == loops), np.inf, masses)
         found = normalised_spectrum(
-            batch, masses, least, k, solver, self.two_sided, diagonal, crowd=crowd
+            batch, linked, least, k, solver, self.two_sided, diagonal, crowd=crowd
         )
         resolve(found, batch, degrees, masses, loops, solver)
         rows = found.vectors

@@ -117,7 +117,7 @@ class Relaxation:
         sums = backend.zeros((graphs, backend.layouts.lanes, 2 * pitch), product.real)
         rows = backend.layouts.scattered_product(self.batch.size_class, pitch, product.stored)
         coarse = self.coarse_copy()
-        rows |= product.adjacency.rows
+        rows |= product.adjacency.summing
         if tiles := product.adjacency.tiles:
             rows = Layout(rows, TILED=True)
         self.rule[:, steering.RUNNING] = running

@@ -23,10 +23,10 @@ class Adjacency:
         self.types: dict[str, Any] = {"REAL": real, "PITCH": pitch, "WEIGHTED": weighted}
         self.weights = backend.upload(batch.weights, real) if weighted else backend.empty(0, real)
         layouts, sizes = backend.layouts, (batch.size_class, pitch, stored)
-        self.rows = layouts.short_rows(batch.entries.sum() / batch.nodes.sum())
+        self.summing = layouts.short_rows(batch.entries.sum() / batch.nodes.sum())
         if not weighted:  # or a heavy row's rounding would swamp a light one beside it
-            self.rows |= layouts.running_sums(*sizes)
-        self.layout = layouts.product(*sizes) | self.rows
+            self.summing |= layouts.running_sums(*sizes)
+        self.layout = layouts.product(*sizes) | self.summing
         self.panel = layouts.panel(batch.size_class, pitch * np.dtype(stored).itemsize)
         self.owners = long_row_owners(batch)
         if self.owners is not None:

@@ -147,14 +147,13 @@ def drowned_in_stars(batch: Batch, limits: Floats) -> Flags:
 
 
 def may_spare_one(strengths: Floats, limits: Floats) -> Flags:
-    """Whether the last of several splits is faint, and clearly weaker than the one before.
+    """Whether the weakest split is faint, and some split is clearly stronger than the next.
 
-    Faint splits of one strength belong to like blocks, and each tells a little of them.
+    With no such step the splits are all noise, or all those of like blocks near the threshold.
     """
-    if strengths.shape[1] < 3:
-        return np.zeros(len(limits), bool)
-    last, before = np.sort(strengths)[:, :2].T
-    return np.asarray(last < np.minimum(2 * np.sqrt(limits), (1 - SLIGHT) * before))
+    splits = np.sort(strengths)[:, :-1]
+    stepped = (splits[:, :-1] < (1 - SLIGHT) * splits[:, 1:]).any(axis=1)
+    return np.asarray(stepped & (strengths.min(axis=1) < 2 * np.sqrt(limits)))
 
 
 def has_hubs(batch: Batch, limits: Floats) -> Flags:
